@@ -1,0 +1,115 @@
+"""Numbers as users hold them, turned into clean arrays or refused with a reason."""
+
+import datetime
+import numbers
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opalg.errors import DataError
+
+Array: TypeAlias = NDArray[Any]
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def as_array(data: object, what: str, *, real: bool = False) -> Array:
+    """A read-only copy of `data` in double precision. `what` names it in errors."""
+    array = _as_numbers(data, what)
+    if array.size == 0:
+        raise DataError(f"{what}: there are no values; give at least one")
+    if real and np.iscomplexobj(array):
+        raise DataError(f"{what} must be real, not complex")
+    missing = ~np.isfinite(array)
+    if missing.any():
+        if array.ndim == 0:
+            raise DataError(f"{what} must be finite, not {array}")
+        first = ", ".join(map(str, np.argwhere(missing)[0]))
+        raise DataError(
+            f"{what}: {missing.sum()} of {array.size} values are missing (NaN) or infinite, "
+            f"the first at position {first}; drop or fill them"
+        )
+    array.flags.writeable = False
+    return array
+
+
+def as_values(data: object, size: int, what: str, *, real: bool = False) -> Array:
+    """`size` values in a row, from a number, a sequence or a single column."""
+    array = as_array(data, what, real=real)
+    if array.ndim == 0:
+        return np.broadcast_to(array, size)
+    if array.shape not in ((size,), (size, 1), (1, size)):
+        found = len(array) if array.ndim == 1 else f"shape {array.shape}"
+        raise DataError(f"{what}: expected {size} values, got {found}")
+    return array.reshape(size)
+
+
+def as_real(value: object, what: str) -> float:
+    """One finite real number."""
+    array = as_array(value, what, real=True)
+    if array.ndim:
+        raise DataError(f"{what} must be one number, not an array of shape {array.shape}")
+    return float(array)
+
+
+def as_positive(value: object, what: str) -> float:
+    """One finite number above zero."""
+    number = as_real(value, what)
+    if number <= 0:
+        raise DataError(f"{what} must be positive, not {number:g}")
+    return number
+
+
+def as_count(value: object, what: str, least: int = 1) -> int:
+    """One whole number, `least` or more."""
+    number = as_real(value, what)
+    if number < least or not number.is_integer():
+        raise DataError(f"{what} must be a whole number, at least {least}, not {number:g}")
+    return int(number)
+
+
+def as_scalar(value: object) -> complex | None:
+    """`value` as a finite float or complex, or None if it is no number at all."""
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Number):
+        return None
+    number: complex = as_array(value, "a scalar factor").item()
+    return number.real if number.imag == 0 else number
+
+
+def blocks(count: int, step: int) -> Iterator[slice]:
+    """Slices that cover `range(count)`, `step` at a time."""
+    step = max(step, 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def _as_numbers(data: Any, what: str) -> Array:
+    try:
+        raw = np.asarray(data)
+    except ValueError as error:
+        if isinstance(error, DataError):
+            raise
+        raise DataError(f"{what}: the rows differ in length; give a regular array") from error
+    if raw.dtype.kind not in "biufc":
+        raw = np.array([_as_number(item, what) for item in raw.flat]).reshape(raw.shape)
+    array = raw.astype(complex if np.iscomplexobj(raw) else float, order="C")
+    if np.ma.isMaskedArray(data):
+        array[np.ma.getmaskarray(data)] = np.nan
+    return array
+
+
+def _as_number(item: Any, what: str) -> complex:
+    if isinstance(item, np.datetime64 | np.timedelta64 | datetime.date | datetime.timedelta):
+        raise DataError(
+            f"{what}: dates and durations have no unit yet; convert them to numbers, "
+            "as in (t - t.min()) / np.timedelta64(1, 'D')"
+        )
+    if item is None or type(item).__name__ == "NAType":  # pandas' missing value
+        return np.nan
+    if not isinstance(item, numbers.Number | np.bool_):
+        raise DataError(f"{what} must be numeric, but holds {type(item).__name__} {item!r:.40}")
+    number = complex(item)  # type: ignore[arg-type]
+    return number if number.imag else number.real

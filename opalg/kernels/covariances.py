@@ -1,0 +1,78 @@
+"""The standard covariance kernels."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from opalg.arrays import as_positive
+from opalg.errors import DataError
+
+_LARGEST_NU = 30
+
+
+@dataclass(frozen=True)
+class Matern:
+    """An isotropic kernel of unit variance. An infinite `nu` gives the Gaussian kernel."""
+
+    nu: float
+    length: float
+
+    def __call__(self, t: Any, s: Any) -> Any:
+        """The kernel at numbers, or at arrays of numbers."""
+        return self.between(0)(t, s)
+
+    def between(self, dimension: int) -> Callable[[Any, Any], Any]:
+        """The kernel as a function of two points with this many coordinates."""
+
+        def kernel(t: Any, s: Any) -> Any:
+            if dimension == 0 and math.isfinite(self.nu):
+                return self._profile(np.abs(t - s))
+            gaps = [np.square(gap) for gap in (t - s if dimension else [t - s])]
+            squared = sum(gaps[1:], start=gaps[0])
+            if math.isinf(self.nu):
+                return np.exp(squared * (-0.5 / self.length**2))
+            return self._profile(np.sqrt(squared))
+
+        return kernel
+
+    def _profile(self, distance: Any) -> Any:
+        z = distance * (math.sqrt(2 * self.nu) / self.length)
+        if not (self.nu - 0.5).is_integer():
+            scale = 2 ** (1 - self.nu) / math.gamma(self.nu)
+            safe = np.maximum(z, 1e-250 ** (1 / max(self.nu, 1)))  # where K_ν is still finite
+            return scale * safe**self.nu * scipy.special.kv(self.nu, safe)
+        # At half-integers the Bessel function is a polynomial times an exponential.
+        order = int(self.nu)
+        coefficients = [
+            math.comb(order, k) * 2**k / math.perm(2 * order, k) for k in range(order, -1, -1)
+        ]
+        polynomial = coefficients[0]
+        for coefficient in coefficients[1:]:
+            polynomial = polynomial * z + coefficient
+        return polynomial * np.exp(-z) if order else np.exp(-z)
+
+
+def gaussian(length: float) -> Matern:
+    """exp(−r²/(2 length²)), with r the distance."""
+    return Matern(math.inf, as_positive(length, "length"))
+
+
+def matern(nu: float, length: float) -> Matern:
+    """2^(1−ν)/Γ(ν) z^ν K_ν(z), with z = √(2ν) r/length and r the distance."""
+    if as_positive(nu, "nu") > _LARGEST_NU:
+        raise DataError(f"nu must be at most {_LARGEST_NU}; kernels.gaussian is the limit")
+    return Matern(float(nu), as_positive(length, "length"))
+
+
+def exponential(length: float) -> Matern:
+    """exp(−r/length), with r the distance."""
+    return matern(0.5, length)
+
+
+def brownian() -> Callable[[Any, Any], Any]:
+    """min(t, s): Brownian motion from 0."""
+    return np.minimum
