@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from opalg.tracing import Function, Opaque, as_function
+from opalg.tracing import Function, Opaque, Traced, as_function
 
 
 @dataclass(frozen=True)
-class _Swapped:
+class _Mirrored:
     kernel: Function
 
     def __call__(self, t: Any, s: Any) -> Any:
-        return self.kernel(s, t)
+        values = self.kernel(s, t)
+        real = isinstance(self.kernel, Traced) and not self.kernel.formula.is_complex
+        return values if real else np.conj(values)
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,22 @@ class _Causal:
         return np.where(s <= t, self.kernel(t, past), 0.0)
 
 
-def swapped(kernel: Function) -> Function:
-    """(t, s) ↦ k(s, t)."""
-    return as_function(_Swapped(kernel), kernel.dimensions[::-1], "the kernel")
+@dataclass(frozen=True)
+class _InLogarithms:
+    kernel: Function
+
+    def __call__(self, t: Any, s: Any) -> Any:
+        return self.kernel(np.log(t), np.log(s))
+
+
+def in_logarithms(kernel: Function) -> Function:
+    """(t, s) ↦ k(ln t, ln s)."""
+    return as_function(_InLogarithms(kernel), kernel.dimensions, "the kernel")
+
+
+def mirrored(kernel: Function) -> Function:
+    """(t, s) ↦ conj k(s, t), the kernel of the adjoint."""
+    return as_function(_Mirrored(kernel), kernel.dimensions[::-1], "the kernel")
 
 
 def causal(kernel: Function) -> Function:

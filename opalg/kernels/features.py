@@ -53,6 +53,8 @@ _Pieces = set[Line]
 
 def features(function: Function) -> Features:
     """The lines of a function of one or two numbers. With no formula, the diagonal is a kink."""
+    if any(function.dimensions):
+        return Features(frozenset(), frozenset(), False)
     if isinstance(function, Traced):
         return _analyse(function.formula)
     return Features(frozenset([DIAGONAL] * (len(function.dimensions) - 1)), frozenset(), False)

@@ -1,0 +1,1 @@
+"""The numba code of the backends. Only large jobs import it."""

@@ -1,0 +1,1 @@
+"""Piecewise polynomials on panels: what `Spectral` and `Quadrature` share."""

@@ -1,0 +1,158 @@
+"""Piecewise polynomials, orthonormal for the measure of a space."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from opalg.arrays import EPSILON, Array, blocks
+from opalg.discrete import Basis
+from opalg.discrete.gauss import composite_rule, end_check, legendre_rule, probed
+from opalg.spaces import L2
+from opalg_backends.panels.mesh import Mesh
+from opalg_backends.panels.polynomials import Recurrence, lanczos, legendre
+
+PROBE_INSET = 1e-7
+
+
+class _Reference(NamedTuple):
+    """A measure's Gauss rule on [−1, 1], with a row for each panel or one for all."""
+
+    nodes: Array
+    analysis: Array
+    """Takes samples at the nodes to the coefficients of the polynomials: (panel, node, degree)."""
+    check: Array
+
+    @staticmethod
+    def of(recurrence: Recurrence, count: int, order: int) -> "_Reference":
+        nodes, rotation = recurrence.gauss(count)
+        analysis = (rotation[:, :order] * rotation[:, :1]).swapaxes(1, 2)
+        return _Reference(nodes, analysis, end_check(nodes, PROBE_INSET).swapaxes(1, 2))
+
+
+@lru_cache(maxsize=64)
+def _unweighted(count: int, order: int) -> _Reference:
+    return _Reference.of(legendre(count), count, order)
+
+
+class PanelBasis(Basis):
+    """`mesh.order` polynomials on each panel, sampled at that many Gauss nodes and `extra` more.
+
+    Work is done in the *modes*, the orthonormal polynomials of each panel. The coordinates
+    are the modes themselves, or with `nodal` the values at the Gauss nodes times the roots
+    of their weights. Both are orthonormal.
+    """
+
+    def __init__(self, space: L2, mesh: Mesh, extra: int, nodal: bool) -> None:
+        self.space = space
+        self.mesh = mesh
+        self.order = mesh.order
+        self.low, self.high = mesh.edges[:-1], mesh.edges[1:]
+        self.panels = len(self.low)
+        self.size = self.panels * self.order - mesh.short
+        self._nodal = nodal
+        count = self.order + extra
+        if space.weight is None:
+            self.recurrence, self.reference = legendre(count), _unweighted(count, self.order)
+            self.root_mass = np.sqrt(self.high - self.low)
+        else:
+            nodes, weights = composite_rule(mesh.edges, count + 24)
+            masses = weights * space.density(nodes)
+            self.recurrence = lanczos(legendre_rule(count + 24)[0], masses, count)
+            self.reference = _Reference.of(self.recurrence, count, self.order)
+            self.root_mass = np.sqrt(masses.sum(axis=1))
+
+    @property
+    def edges(self) -> Array:
+        return self.mesh.edges
+
+    @cached_property
+    def samples(self) -> Array:
+        """For each panel, the locations of a probe, the Gauss nodes and another probe."""
+        nodes = probed(self.reference.nodes, PROBE_INSET, self.low, self.high)
+        return np.asarray(self.space.location(nodes))
+
+    def local(self, panels: Array, u: Array) -> Array:
+        """A row of coordinates `u` for each of `panels`, moved to [−1, 1]."""
+        low, high = self.low[panels, np.newaxis], self.high[panels, np.newaxis]
+        return np.asarray((u - low) * (2 / (high - low)) - 1)
+
+    def at(self, points: Array) -> Array:
+        panels, values = self._modes_at(points)
+        modes = np.zeros((len(points), self.panels, self.order))
+        modes[np.arange(len(points)), panels] = values.T
+        return self.from_modes(modes)
+
+    def evaluate(self, coefficients: Array, points: Array) -> Array:
+        modes = self._to_modes(coefficients).T
+        pieces = []
+        for block in blocks(len(points), 8192):
+            panels, values = self._modes_at(points[block])
+            pieces.append(np.einsum("jn,jn->n", values, modes[:, panels]))
+        return np.concatenate(pieces)
+
+    def project(self, f: Callable[[Array], Array]) -> Array:
+        nodes = self.samples[:, 1:-1]
+        values = f(nodes.ravel())
+        modes = self.reference.analysis.swapaxes(1, 2) @ values.reshape(*nodes.shape, -1)
+        modes = modes.transpose(2, 0, 1) * self.root_mass[:, np.newaxis]
+        return self.from_modes(modes).T.reshape(self.size, *values.shape[1:])
+
+    def differentiate(self, coefficients: Array, noise: float) -> Array:
+        """Inside each panel as polynomials, with a spike for each jump between panels.
+
+        The spikes keep the matrix honest: only constants have no derivative. What lies below
+        `noise` is dropped first, as differentiation would magnify it.
+        """
+        modes = self._to_modes(coefficients.T) / self.root_mass[:, np.newaxis]
+        size = np.abs(modes).max()
+        if noise:
+            modes = np.where(np.abs(modes) > 4 * EPSILON * size, modes, 0)
+        slopes = self.recurrence.slopes(self.reference.nodes, self.order).swapaxes(0, 1)
+        inside = (modes[..., np.newaxis, :] @ (slopes @ self.reference.analysis))[..., 0, :]
+        inside *= (2 * self.root_mass / (self.high - self.low))[:, np.newaxis]
+
+        ends = self.recurrence.values(np.tile([-1.0, 1.0], (self.panels, 1)), self.order).T
+        jumps = (modes * ends[0]).sum(axis=-1)[..., 1:] - (modes * ends[1]).sum(axis=-1)[..., :-1]
+        jumps = np.where(np.abs(jumps) > 1000 * noise * size, jumps, 0)
+        spikes = jumps * self.space.density(self.low[1:]) / self.root_mass[1:]
+        inside[..., 1:, :] += spikes[..., np.newaxis] * ends[0, 1:]
+        return self.from_modes(inside).T
+
+    def from_modes(self, modes: Array) -> Array:
+        """Turn the last two axes, (panel, mode), into one of coordinates."""
+        if self._nodal:
+            flat = modes.reshape(-1, self.panels, self.order).swapaxes(0, 1)
+            modes = (flat @ self._rotation).swapaxes(0, 1).reshape(modes.shape)
+        flat = modes.reshape(*modes.shape[:-2], -1)
+        return flat[..., self._kept] if self.mesh.short else flat
+
+    def _to_modes(self, coordinates: Array) -> Array:
+        modes = np.zeros((*coordinates.shape[:-1], self.panels * self.order), coordinates.dtype)
+        modes[..., self._kept] = coordinates
+        modes = modes.reshape(*coordinates.shape[:-1], self.panels, self.order)
+        return (self._rotation @ modes[..., np.newaxis])[..., 0] if self._nodal else modes
+
+    @cached_property
+    def _kept(self) -> Array:
+        kept = np.ones((self.panels, self.order), dtype=bool)
+        kept[: self.mesh.short, -1] = False
+        return kept.ravel()
+
+    @cached_property
+    def _rotation(self) -> Array:
+        shape = (self.panels, self.order, self.order)
+        rotation = np.broadcast_to(self.recurrence.gauss(self.order)[1], shape).copy()
+        if short := self.mesh.short:
+            rotation[:short] = np.eye(self.order)
+            rotation[:short, :-1, :-1] = self.recurrence.gauss(self.order - 1)[1][:short]
+        return rotation
+
+    def _modes_at(self, points: Array) -> tuple[Array, Array]:
+        """The panel of each location, and the values there of its modes: (mode, location)."""
+        u = self.space.coordinate(points)
+        panels = np.searchsorted(self.low[1:], u, side="right")
+        x = self.local(panels, u[:, np.newaxis])
+        values = self.recurrence.of(panels).values(x, self.order)[..., 0]
+        return panels, values / self.root_mass[panels]

@@ -1,0 +1,29 @@
+"""Galerkin's method in piecewise polynomials."""
+
+from dataclasses import dataclass
+
+from opalg.algebra.operators import Operator
+from opalg.arrays import Array
+from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
+from opalg.spaces import L2
+from opalg_backends.panels.assembly import assemble
+from opalg_backends.panels.basis import PanelBasis
+from opalg_backends.panels.mesh import mesh_for
+
+
+@dataclass(frozen=True)
+class Spectral(Backend):
+    """Galerkin in piecewise polynomials that are orthonormal for the space's measure.
+
+    The default: most digits for least work. It raises the degree before it splits panels.
+    """
+
+    def basis(self, space: L2, level: int) -> Basis:
+        mesh = mesh_for(space, level, self.size, orders=(16, 24))
+        return PanelBasis(space, mesh, extra=min(mesh.order // 2 + 1, 8), nodal=False)
+
+    def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
+        return assemble(kernel, rows, columns)
+
+    def cost(self, expression: Operator) -> float:
+        return 1.0

@@ -1,0 +1,1 @@
+"""Immutable lazy expressions: operators, vectors and equations, and passes over them."""

@@ -1,0 +1,196 @@
+"""Unknowns, expressions that are linear in them, and equations."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from opalg.algebra.constructors import block
+from opalg.algebra.expression import Expression
+from opalg.algebra.operators import Identity, Operator, Zero, scaled, total
+from opalg.algebra.vectors import Vector, as_vector
+from opalg.errors import DataError
+from opalg.spaces import Space, as_space, require_match
+from opalg.values import Value, immutable
+
+T = TypeVar("T")
+
+
+class LinearForm(Expression):
+    """Σ Aᵢ xᵢ + constant, for unknowns xᵢ: one side of an equation."""
+
+    space: Space
+
+    __array_ufunc__ = None
+
+    @property
+    def affine(self) -> Affine:
+        raise NotImplementedError
+
+    def __rmatmul__(self, operator: Operator) -> LinearForm:
+        if not isinstance(operator, Operator):
+            raise DataError(
+                f"only an operator can act on an unknown, not {type(operator).__name__}; "
+                "wrap an array in matrix(...)"
+            )
+        require_match(operator.domain, self.space, "apply an operator outside its domain")
+        terms, constant = self.affine.terms, self.affine.constant
+        return Affine(
+            operator.codomain,
+            tuple((x, operator if isinstance(A, Identity) else operator @ A) for x, A in terms),
+            None if constant is None else operator @ constant,
+        )
+
+    def __add__(self, other: object) -> LinearForm:
+        left, right = self.affine, _as_affine(other, self.space, "the term that is added")
+        terms = dict(left.terms)
+        for x, A in right.terms:
+            terms[x] = total(terms[x], A) if x in terms else A
+        constants = [side.constant for side in (left, right) if side.constant is not None]
+        constant = sum(constants[1:], start=constants[0]) if constants else None
+        return Affine(self.space, tuple(terms.items()), constant)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: object) -> LinearForm:
+        return self + -_as_affine(other, self.space, "the term that is subtracted")
+
+    def __rsub__(self, other: object) -> LinearForm:
+        return -self + other
+
+    def __neg__(self) -> LinearForm:
+        return self._scaled(-1.0)
+
+    def __mul__(self, factor: complex) -> LinearForm:
+        result: LinearForm = self._times(factor)
+        return result
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: complex) -> LinearForm:
+        result: LinearForm = self._over(divisor)
+        return result
+
+    def _scaled(self, factor: complex) -> LinearForm:
+        terms, constant = self.affine.terms, self.affine.constant
+        return Affine(
+            self.space,
+            tuple((x, scaled(factor, A)) for x, A in terms),
+            None if constant is None else factor * constant,
+        )
+
+
+@immutable
+class Affine(LinearForm):
+    """The general linear form. `constant` is None where there is none."""
+
+    space: Space
+    terms: tuple[tuple[Unknown, Operator], ...]
+    constant: Vector | None
+
+    @property
+    def affine(self) -> Affine:
+        return self
+
+
+@immutable
+class Unknown(LinearForm):
+    """What an equation is solved for. `token` tells it from every other, also after pickling."""
+
+    space: Space
+    is_complex: bool
+    name: str
+    token: uuid.UUID
+
+    @property
+    def affine(self) -> Affine:
+        return Affine(self.space, ((self, Identity(self.space, self.space)),), None)
+
+
+def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
+    """A new unknown in `X`. It is real unless `dtype=complex`."""
+    if dtype not in (float, complex, np.float64, np.complex128):
+        raise DataError(f"the dtype of an unknown must be float or complex, not {dtype!r}")
+    return Unknown(as_space(X, "X"), np.dtype(dtype).kind == "c", name, uuid.uuid4())
+
+
+@immutable
+class Eq(Value):
+    """The equation `left = right`, linear in its unknowns, which may stand on both sides."""
+
+    left: Affine
+    right: Affine
+
+    def __init__(self, left: object, right: object) -> None:
+        form = next((side for side in (left, right) if isinstance(side, LinearForm)), None)
+        if form is None:
+            raise DataError("an equation needs an unknown on one side; make one with unknown(X)")
+        vars(self).update(
+            left=_as_affine(left, form.space, "the data"),
+            right=_as_affine(right, form.space, "the data"),
+        )
+
+    def __repr__(self) -> str:
+        return f"Eq({self.left!r}, {self.right!r})"
+
+
+@dataclass(frozen=True)
+class System:
+    """Equations in the form Σⱼ Aᵢⱼ xⱼ = dataᵢ.
+
+    `observed` is each equation's known side as it was written, where it has one.
+    """
+
+    unknowns: tuple[Unknown, ...]
+    rows: tuple[tuple[Operator, ...], ...]
+    data: tuple[Vector, ...]
+    observed: tuple[Vector, ...]
+
+    @staticmethod
+    def of(equations: Eq | Sequence[Eq]) -> System:
+        listed = list(equations) if isinstance(equations, Sequence) else [equations]
+        if not listed or not all(isinstance(equation, Eq) for equation in listed):
+            raise DataError("expected an equation, Eq(left, right), or a list of them")
+        sides = [(eq.left, eq.right) if eq.left.terms else (eq.right, eq.left) for eq in listed]
+        forms = [(model - known).affine for model, known in sides]
+        unknowns = tuple(dict.fromkeys(x for form in forms for x, _ in form.terms))
+        rows = tuple(
+            tuple(dict(form.terms).get(x) or Zero(x.space, form.space) for x in unknowns)
+            for form in forms
+        )
+        data = tuple(f.space.vector(0) if f.constant is None else -f.constant for f in forms)
+        observed = tuple(
+            y if known.terms or known.constant is None else known.constant
+            for y, (_, known) in zip(data, sides, strict=True)
+        )
+        return System(unknowns, rows, data, observed)
+
+    @cached_property
+    def operator(self) -> Operator:
+        """The whole system as one operator."""
+        return block(self.rows)
+
+    def column(self, x: Unknown) -> list[Operator]:
+        """The operators that act on `x`, one for each equation."""
+        return [row[self.unknowns.index(x)] for row in self.rows]
+
+    def by_unknown(self, option: Any, what: str, targets: Sequence[Unknown]) -> dict[Unknown, Any]:
+        """`option` as a dict by unknown. A single value holds for each of `targets`."""
+        if not isinstance(option, Mapping):
+            return {} if option is None else dict.fromkeys(targets, option)
+        for key in option:
+            if key not in self.unknowns:
+                raise DataError(f"{what} names {key!r}, which is no unknown of the equation")
+        return dict(option)
+
+
+def _as_affine(side: object, space: Space, what: str) -> Affine:
+    if isinstance(side, LinearForm):
+        require_match(side.space, space, "join terms that lie in different spaces")
+        return side.affine
+    return Affine(space, (), as_vector(side, space, what))

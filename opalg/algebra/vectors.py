@@ -1,0 +1,224 @@
+"""Elements of a space: known ones, and lazy ones that an expression describes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from opalg.algebra.expression import Expression
+from opalg.arrays import Array, as_array, as_scalar, as_values
+from opalg.errors import DataError, SpaceError
+from opalg.spaces import L2, DirectSum, Finite, Space, require_match
+from opalg.tracing import Function, as_function
+from opalg.values import immutable
+
+if TYPE_CHECKING:
+    from opalg.algebra.equations import LinearForm
+    from opalg.algebra.operators import Operator
+
+
+@immutable
+class Vector(Expression):
+    """An element of `space`.
+
+    `f(t)` evaluates a function, `np.asarray(f)` gives the values in a finite space, and
+    `f[i]` is a value there or a part in a direct sum.
+    """
+
+    space: Space
+
+    @property
+    def error(self) -> float:
+        """The estimated relative error: 0 for a vector that was given rather than computed."""
+        return self._computed.error
+
+    def __call__(self, t: ArrayLike) -> Any:
+        """The values at the locations `t`, in the shape of `t`."""
+        if not isinstance(self.space, L2):
+            raise SpaceError(
+                f"only a function can be called, and this vector is in {self.space}; "
+                "use np.asarray(vector) for its values or vector[i] for a part"
+            )
+        t = self.space.inside(t)
+        return np.array(self._at(t.ravel()) if t.size else t).reshape(t.shape)[()]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if not all(isinstance(leaf, Finite) for leaf in self.space.leaves):
+            raise SpaceError(f"a function in {self.space} is no array; call it at some locations")
+        return np.array(self._values(), dtype=dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(self.space, DirectSum):
+            return self._computed[index]
+        return np.asarray(self)[index]
+
+    def _at(self, t: Array) -> Array:
+        return self._computed._at(t)
+
+    def _values(self) -> Array:
+        return self._computed._values()
+
+    @cached_property
+    def _computed(self) -> Vector:
+        from opalg.discrete.evaluation import evaluate
+
+        return evaluate(self)
+
+    @overload
+    def __add__(self, other: LinearForm) -> LinearForm: ...
+    @overload
+    def __add__(self, other: object) -> Vector: ...
+    def __add__(self, other: object) -> Any:
+        return self._plus(1.0, other)
+
+    @overload
+    def __sub__(self, other: LinearForm) -> LinearForm: ...
+    @overload
+    def __sub__(self, other: object) -> Vector: ...
+    def __sub__(self, other: object) -> Any:
+        return self._plus(-1.0, other)
+
+    def __radd__(self, other: object) -> Vector:
+        return self + other
+
+    def __rsub__(self, other: object) -> Vector:
+        return -self + other
+
+    def __neg__(self) -> Vector:
+        return self._scaled(-1.0)
+
+    def __mul__(self, factor: complex) -> Vector:
+        scaled: Vector = self._times(factor)
+        return scaled
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: complex) -> Vector:
+        scaled: Vector = self._over(divisor)
+        return scaled
+
+    def _plus(self, sign: float, other: object) -> Any:
+        if isinstance(other, Expression) and not isinstance(other, Vector):
+            return NotImplemented
+        vector = as_vector(other, self.space, "the vector that is added")
+        return Combination(self.space, _terms(self, 1.0) + _terms(vector, sign))
+
+    def _scaled(self, factor: complex) -> Vector:
+        return Combination(self.space, _terms(self, factor))
+
+
+@immutable
+class Known(Vector):
+    """A vector whose values are at hand."""
+
+    accuracy: Any = field(default=0.0, compare=False, kw_only=True)
+
+    @property
+    def error(self) -> float:
+        return float(self.accuracy)  # it may be an estimate that is made when first read
+
+
+@immutable
+class Values(Known):
+    """The values of an element of a finite space."""
+
+    space: Finite
+    values: Array
+
+    def _values(self) -> Array:
+        return self.values
+
+
+@immutable
+class Curve(Known):
+    """A function. `breaks` is given where it is known to be smooth between them."""
+
+    space: L2
+    function: Function
+    breaks: Array | None = field(default=None, compare=False)
+
+    def _at(self, t: Array) -> Array:
+        return self.function.values(t)
+
+
+@immutable
+class Stacked(Vector):
+    """An element of a direct sum, part by part."""
+
+    parts: tuple[Vector, ...]
+
+    @property
+    def error(self) -> float:
+        return max(part.error for part in self.parts)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.parts[index]
+
+    def _values(self) -> Array:
+        return np.concatenate([part._values() for part in self.parts])
+
+
+@immutable
+class Combination(Vector):
+    """A lazy linear combination."""
+
+    terms: tuple[tuple[complex, Vector], ...]
+
+    def _at(self, t: Array) -> Array:
+        return np.asarray(sum(factor * vector._at(t) for factor, vector in self.terms))
+
+
+@immutable
+class Applied(Vector):
+    """A lazy `operator @ vector`."""
+
+    operator: Operator
+    vector: Vector
+
+
+def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
+    """An element of `space`, from a vector, a function, a number or an array."""
+    if isinstance(values, Vector):
+        require_match(values.space, space, f"use {what}, which lies in another space")
+        return values
+    if isinstance(values, Expression):
+        raise SpaceError(f"{what} must be a known element of {space}, not {values!r}")
+    if isinstance(space, DirectSum):
+        pairs = zip(_split(values, space, what), space.parts, strict=True)
+        return Stacked(space, tuple(as_vector(part, home, what) for part, home in pairs))
+    if isinstance(space, Finite):
+        if callable(values):
+            values = as_function(values, (space.dimension,), what).values(space.locations.T)
+        return Values(space, as_values(values, space.size, what))
+    assert isinstance(space, L2)
+    if not callable(values) and as_scalar(values) is None:
+        raise DataError(
+            f"{what} must be a function or a number to lie in {space}; for readings at "
+            "locations t, put evaluation(X, t) in front of the operator"
+        )
+    return Curve(space, as_function(values, (0,), what))
+
+
+def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:
+    """One entry for each part, from a number, a tuple of parts or all the values in a row."""
+    if as_scalar(values) is not None:
+        return [values] * len(space.parts)
+    if isinstance(values, list | tuple) and len(values) == len(space.parts):
+        return values
+    sizes = [leaf.size for leaf in space.leaves if isinstance(leaf, Finite)]
+    if len(sizes) < len(space.leaves) or callable(values):
+        raise DataError(f"{what} must be a tuple with an entry for each part of {space}")
+    flat = as_values(as_array(values, what), sum(sizes), what)
+    ends = np.cumsum([len(part.leaves) for part in space.parts])
+    return np.split(flat, np.cumsum(sizes)[ends[:-1] - 1])
+
+
+def _terms(vector: Vector, factor: complex) -> tuple[tuple[complex, Vector], ...]:
+    if not isinstance(vector, Combination):
+        return ((factor, vector),)
+    return vector.terms if factor == 1 else tuple((factor * c, v) for c, v in vector.terms)

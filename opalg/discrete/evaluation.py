@@ -1,0 +1,81 @@
+"""Compute lazy vectors, and inner products and norms."""
+
+from typing import SupportsFloat
+
+import numpy as np
+
+from opalg.algebra.constructors import VectorLike, functional
+from opalg.algebra.fusion import adjoint, as_column, fuse
+from opalg.algebra.operators import Operator
+from opalg.algebra.structure import reads_directly
+from opalg.algebra.vectors import Vector, as_vector
+from opalg.discrete import linalg
+from opalg.discrete.action import Term, lower_vector
+from opalg.discrete.backend import Backend
+from opalg.discrete.change import Change, Difference
+from opalg.discrete.elements import with_error
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.refinement import Problem, refine
+from opalg.discrete.spectra import svd
+from opalg.errors import DataError, IllPosedError
+
+_Answer = tuple[Term, Vector]
+
+
+class _Evaluation(Problem[_Answer, tuple[Vector, float]]):
+    """A vector and its norm."""
+
+    most_size = 500_000  # no matrix is factored, and any that is built has a limit of its own
+
+    def __init__(self, vector: Vector) -> None:
+        if not isinstance(vector, Vector):
+            raise DataError(f"expected a vector such as A @ f, not {type(vector).__name__}")
+        self.space = vector.space
+        self.operators = (fuse(as_column(vector)),)
+        if reads_directly(adjoint(self.operators[0])):
+            raise IllPosedError(
+                "evaluation has no adjoint alone, as it is unbounded on L2; "
+                "put an integral operator beside it, as in (evaluation(X, t) @ K).H"
+            )
+
+    def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
+        term = lower_vector(lowering, self.operators[0])
+        return term, lowering.element(self.space, term.coordinates)
+
+    def compare(self, coarse: _Answer, fine: _Answer, lowering: Lowering) -> Change:
+        return Difference.between(coarse[1], fine[1], lowering).change(fine[0].scale)
+
+    def finish(
+        self, answer: _Answer, lowering: Lowering, error: SupportsFloat
+    ) -> tuple[Vector, float]:
+        term, vector = answer
+        error = max(error, term.noise) if isinstance(error, float) else error
+        return with_error(vector, error), linalg.norm(term.coordinates)
+
+
+def evaluate(
+    vector: Vector, *, backend: Backend | str | None = None, tol: float | None = None
+) -> Vector:
+    """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10)."""
+    return refine(_Evaluation(vector), backend, tol)[0]
+
+
+def inner(
+    f: VectorLike, g: VectorLike, *, backend: Backend | str | None = None, tol: float | None = None
+) -> complex:
+    """⟨f, g⟩ in the measure of their space: linear in `f`, conjugate-linear in `g`."""
+    space = next((v.space for v in (f, g) if isinstance(v, Vector)), None)
+    if space is None:
+        raise DataError("inner needs the space of one argument; make it with X.vector(f)")
+    product = functional(as_vector(g, space, "g"), space) @ as_vector(f, space, "f")
+    value: complex = np.asarray(evaluate(product, backend=backend, tol=tol)).item()
+    return value
+
+
+def norm(
+    x: Vector | Operator, *, backend: Backend | str | None = None, tol: float | None = None
+) -> float:
+    """The norm of a vector in the measure of its space; an operator's largest singular value."""
+    if isinstance(x, Operator):
+        return float(svd(x, 1, backend=backend, tol=tol).values[0])
+    return refine(_Evaluation(x), backend, tol)[1]

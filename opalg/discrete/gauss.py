@@ -1,0 +1,87 @@
+"""Gauss rules that can tell whether they resolve what they sample."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from opalg.arrays import EPSILON, Array
+
+
+@lru_cache(maxsize=128)
+def legendre_rule(order: int) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights on [−1, 1]."""
+    return np.polynomial.legendre.leggauss(order)
+
+
+def composite_rule(edges: Array, order: int) -> tuple[Array, Array]:
+    """Nodes and weights with a row for each cell between `edges`."""
+    nodes, weights = legendre_rule(order)
+    half = np.diff(edges)[:, np.newaxis] / 2
+    return edges[:-1, np.newaxis] + half * (nodes + 1), half * weights
+
+
+def end_check(nodes: Array, inset: float) -> Array:
+    """Weights that take samples to their interpolant's misfit just inside −1 and 1.
+
+    Samples run from the left probe through `nodes` to the right probe. An interpolant errs
+    most at the ends, and only there can a kink or a narrow peak slip past the outermost node.
+    """
+    gaps = 2 * (nodes[..., :, np.newaxis] - nodes[..., np.newaxis, :])
+    barycentric = 1 / (gaps + np.eye(nodes.shape[-1])).prod(axis=-1)
+    ends = np.array([-1 + 2 * inset, 1 - 2 * inset])[:, np.newaxis]
+    terms = barycentric[..., np.newaxis, :] / (ends - nodes[..., np.newaxis, :])
+    check = np.zeros((*nodes.shape[:-1], 2, nodes.shape[-1] + 2))
+    check[..., 1:-1] = -terms / terms.sum(axis=-1, keepdims=True)
+    check[..., 0, 0] = check[..., 1, -1] = 1
+    return check
+
+
+def probed(nodes: Array, inset: float, low: Array, high: Array) -> Array:
+    """`nodes` moved from [−1, 1] into each cell, between the two probes of `end_check`."""
+    samples = np.empty((len(low), nodes.shape[-1] + 2))
+    width = high - low
+    samples[:, 1:-1] = low[:, np.newaxis] + width[:, np.newaxis] * (nodes + 1) / 2
+    margin = np.maximum(inset * width, np.minimum(64 * spacing(low, high), 1e-3 * width))
+    samples[:, 0], samples[:, -1] = low + margin, high - margin
+    return samples
+
+
+def spacing(low: Array, high: Array) -> Array:
+    """How far apart floating-point numbers are in each cell."""
+    return EPSILON * np.maximum(np.abs(low), np.abs(high))
+
+
+@dataclass(frozen=True)
+class CheckedRule:
+    """A Gauss-Legendre rule with a probe just inside each end."""
+
+    nodes: Array
+    weights: Array
+    inset: float
+    check: Array
+
+    def samples(self, low: Array, high: Array) -> Array:
+        """Where to sample each cell: a row of the left probe, the nodes and the right probe."""
+        return probed(self.nodes, self.inset, low, high)
+
+    def misfit(self, values: Array, low: Array, high: Array) -> Array:
+        """How far each cell's samples are from a polynomial, beyond what rounding explains.
+
+        `values` has the axes (cell, sample, component). A value that is not finite gives NaN.
+        """
+        with np.errstate(invalid="ignore"):
+            misfit = np.abs(np.tensordot(values, self.check, (1, 1))).max(axis=(1, 2))
+            inner = values[:, 1:-1]
+            # The rounding of an argument moves the value by about its slope.
+            variation = np.abs(np.diff(inner, axis=1)).sum(axis=1).max(axis=1)
+            noise = 32 * EPSILON * np.abs(inner).max(axis=(1, 2))
+            noise += 128 * variation * spacing(low, high) / (high - low)
+            return np.asarray(np.maximum(misfit - noise, 0))
+
+
+@lru_cache(maxsize=128)
+def checked_rule(order: int, inset: float) -> CheckedRule:
+    """The rule with `order` nodes, and probes this fraction of the cell from its ends."""
+    nodes, weights = legendre_rule(order)
+    return CheckedRule(nodes, weights, inset, end_check(nodes, inset))

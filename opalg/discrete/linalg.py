@@ -1,0 +1,101 @@
+"""Dense factorizations, with the checks that turn a bad matrix into a clear error."""
+
+import numpy as np
+import scipy
+
+from opalg.arrays import EPSILON, Array
+from opalg.errors import IllPosedError, PropertyError
+
+_SINGULAR = 1e-13
+_NEGLIGIBLE_VARIANCE = 1e-14
+
+
+def adjoint_of(matrix: Array) -> Array:
+    """The conjugate transpose, without a copy where it is real."""
+    return matrix.T.conj() if np.iscomplexobj(matrix) else matrix.T
+
+
+def norm(array: Array) -> float:
+    """The Euclidean norm of all entries; BLAS scales it, so that it cannot overflow."""
+    return float(scipy.linalg.norm(array.ravel(), check_finite=False))
+
+
+def is_hermitian(matrix: Array, tol: float) -> bool:
+    """Whether the matrix equals its adjoint to the relative `tol`."""
+    square = matrix.shape[0] == matrix.shape[1]
+    return square and norm(matrix - adjoint_of(matrix)) <= tol * norm(matrix)
+
+
+def require_positive(matrix: Array, what: object, tol: float) -> None:
+    """Raise `PropertyError` unless the matrix is positive semi-definite to the relative `tol`."""
+    if not is_hermitian(matrix, tol):
+        raise PropertyError(f"{what} must be positive, but it is not even self-adjoint")
+    try:
+        np.linalg.cholesky(matrix + np.eye(len(matrix)) * (tol * norm(matrix) or 1))
+    except np.linalg.LinAlgError:
+        spectrum = np.linalg.eigvalsh(matrix)
+        raise PropertyError(
+            f"{what} must be positive, but its eigenvalues run from "
+            f"{spectrum[0]:.3g} to {spectrum[-1]:.3g}"
+        ) from None
+
+
+def positive_spectrum(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues and eigenvectors of a positive matrix, with those of rounding set to 0."""
+    values, vectors = np.linalg.eigh(matrix)
+    return np.where(values > 8 * EPSILON * values[-1], values, 0), vectors
+
+
+def pivoted_root(covariance: Array, scales: Array) -> tuple[Array, Array]:
+    """R with R R* = covariance and as few columns as its rank, and the pivots.
+
+    R[pivots] is lower triangular. `scales` is the size against which each coordinate's
+    standard deviation is judged negligible.
+    """
+    scales = np.where(scales > 0, scales, 1)[:, np.newaxis]
+    (pstrf,) = scipy.linalg.get_lapack_funcs(("pstrf",), (covariance,))
+    factor, order, rank, _ = pstrf(covariance / scales / scales.T, _NEGLIGIBLE_VARIANCE, lower=1)
+    order = order - 1  # LAPACK counts from 1
+    root = np.empty((len(covariance), rank), covariance.dtype)
+    root[order] = np.tril(factor[:, :rank])
+    return root * scales, order[:rank]
+
+
+def triangular_factor(matrix: Array) -> Array:
+    """R of a QR factorization of a real matrix with more rows than columns."""
+    width = matrix.shape[1]
+    # Unlike geqrf, geqrt is recursive, and so keeps its speed on tall thin matrices.
+    factored, _, _ = scipy.linalg.lapack.dgeqrt(min(32, width), matrix, overwrite_a=True)
+    return np.triu(factored[:width])
+
+
+class Inverse:
+    """The inverse of a square matrix, held as LU factors.
+
+    `magnitude` is the sum of the absolute values of the terms that made the matrix. It evens
+    out the units of rows and columns, and tells a small entry from one that has cancelled.
+    """
+
+    def __init__(self, matrix: Array, magnitude: Array, what: object) -> None:
+        if matrix.shape[0] != matrix.shape[1]:
+            raise IllPosedError(f"{what} has no inverse, as it is not square; use solve")
+        self.row_scales = _reciprocal(magnitude.max(axis=1))
+        self.column_scales = _reciprocal((magnitude * self.row_scales).max(axis=0))
+        scales = self.row_scales * self.column_scales.T
+        getrf, gecon = scipy.linalg.get_lapack_funcs(("getrf", "gecon"), (matrix,))
+        self.factors = getrf(matrix * scales)[:2]
+        reciprocal_condition, _ = gecon(self.factors[0], (magnitude * scales).sum(axis=0).max())
+        if not reciprocal_condition > _SINGULAR:
+            raise IllPosedError(
+                f"{what} is singular, so the equation has no solution or many; "
+                "solve it with a scheme such as Tikhonov(alpha)"
+            )
+
+    def __matmul__(self, right: Array) -> Array:
+        columns = right.reshape(len(right), -1) * self.row_scales
+        solved = scipy.linalg.lu_solve(self.factors, columns, check_finite=False)
+        return np.asarray(solved * self.column_scales).reshape(right.shape)
+
+
+def _reciprocal(sizes: Array) -> Array:
+    return np.asarray(1 / np.where(sizes > 0, sizes, 1))[:, np.newaxis]

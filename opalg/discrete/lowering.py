@@ -1,0 +1,253 @@
+"""Fused operators to matrices in orthonormal coordinates, where the adjoint is the transpose."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from opalg.algebra.operators import (
+    Adjoint,
+    Block,
+    Columns,
+    Derivative,
+    Evaluation,
+    Identity,
+    Integral,
+    Matrix,
+    Multiplication,
+    Operator,
+    Power,
+    Product,
+    Scaled,
+    Sum,
+    Zero,
+    product,
+)
+from opalg.algebra.vectors import Curve, Stacked, Values, Vector
+from opalg.arrays import Array, blocks
+from opalg.discrete.backend import Backend
+from opalg.discrete.basis import ALL, Basis, FiniteBasis, Rows
+from opalg.discrete.elements import Expansion
+from opalg.discrete.fredholm import is_second_kind
+from opalg.discrete.kernel import BoundKernel, refuse_values
+from opalg.discrete.linalg import Inverse, adjoint_of, positive_spectrum, require_positive
+from opalg.discrete.survey import Survey
+from opalg.errors import DataError, IllPosedError, LimitError
+from opalg.kernels.features import features
+from opalg.spaces import L2, DirectSum, Finite, Space
+
+MAX_ENTRIES = 60_000_000
+_BLOCK_ENTRIES = 1 << 19
+# NumPy computes this many kernel values in about the time that compiling takes to repay.
+_WORTH_COMPILING = 1 << 23
+
+
+class Lowering:
+    """One choice of basis for each space, and the matrices that have been built in it."""
+
+    def __init__(
+        self, backend: Backend, level: int, survey: Survey, meshes: Mapping[L2, L2]
+    ) -> None:
+        self.backend = backend
+        self.level = level
+        self.survey = survey
+        self.meshes = meshes
+        self.bases = {space: backend.basis(mesh, level) for space, mesh in meshes.items()}
+        self._matrices: dict[Operator, Array] = {}
+        self._inverses: dict[Operator, Inverse] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_matrices": {}, "_inverses": {}}
+
+    def forget(self) -> None:
+        """Free the matrices. The bases stay, and with them the means to build any again."""
+        self._matrices.clear()
+        self._inverses.clear()
+
+    @property
+    def resolution(self) -> int:
+        """The size of the largest basis of a function space."""
+        return max((basis.size for basis in self.bases.values()), default=0)
+
+    def basis(self, space: Space) -> Basis:
+        assert isinstance(space, L2)
+        return self.bases[space]
+
+    def size(self, space: Space) -> int:
+        """How many coordinates an element has."""
+        return sum(s.size if isinstance(s, Finite) else self.basis(s).size for s in space.leaves)
+
+    def split(self, coordinates: Array, spaces: Sequence[Space]) -> list[Array]:
+        """The rows of `coordinates` that belong to each of the spaces."""
+        return np.split(coordinates, np.cumsum([self.size(space) for space in spaces])[:-1])
+
+    def coordinates(self, vector: Vector, rows: Rows = ALL) -> Array:
+        """The coordinates of a known vector."""
+        if isinstance(vector.space, Finite):
+            values = vector.values if isinstance(vector, Values) else np.asarray(vector)
+            return np.asarray(values[rows] * vector.space.root_weights[rows])
+        return _finite(self.basis(vector.space).project(vector), vector)
+
+    def element(self, space: Space, coordinates: Array) -> Vector:
+        """The vector that has these coordinates."""
+        if isinstance(space, DirectSum):
+            pieces = self.split(coordinates, space.parts)
+            return Stacked(space, tuple(map(self.element, space.parts, pieces)))
+        if isinstance(space, Finite):
+            return Values(space, coordinates / space.root_weights)
+        assert isinstance(space, L2)
+        basis = self.basis(space)
+        return Curve(space, Expansion((0,), basis, coordinates), space.location(basis.edges[1:-1]))
+
+    def row_blocks(self, operator: Operator) -> Iterator[slice]:
+        """Slices of the rows, each small enough to build and throw away."""
+        width = self.size(operator.domain)
+        step = max(_BLOCK_ENTRIES // max(width, self.resolution), 4 * width)
+        if not isinstance(operator.codomain, Finite) or operator.codomain.size <= step:
+            return iter([ALL])
+        return blocks(operator.codomain.size, min(step, MAX_ENTRIES // width))
+
+    def matrix(self, operator: Operator, rows: Rows = ALL) -> Array:
+        """The matrix of `operator`; into a finite space, just those `rows` of it."""
+        if operator in self._matrices:
+            return self._matrices[operator][rows]
+        height, width = self._height(operator, rows), self.size(operator.domain)
+        if height * width > MAX_ENTRIES:
+            raise LimitError(
+                f"{operator!r} needs a dense {height} × {width} matrix, and the limit is "
+                f"{MAX_ENTRIES:,} entries; use fewer points, or a function space for the unknown"
+            )
+        matrix = self._build(operator, rows)
+        if rows is ALL:
+            self._matrices[operator] = matrix
+        return matrix
+
+    def inverse(self, operator: Operator) -> Inverse:
+        """The factors of an operator that is invertible plus compact."""
+        if operator not in self._inverses:
+            _require_bounded_inverse(operator)
+            magnitude = self._magnitude(operator)
+            self._inverses[operator] = Inverse(self.matrix(operator), magnitude, operator)
+        return self._inverses[operator]
+
+    def bind(self, node: Integral) -> BoundKernel:
+        """The kernel of `node`, with what a backend needs to know about it."""
+        tol = self.survey.tol
+        # A root of a covariance magnifies its errors, so it always gets full accuracy.
+        accuracy = 1e-13 if node.positive else float(np.clip(tol / 1000, 1e-14, 1e-10))
+        return BoundKernel(
+            node.kernel,
+            self.survey.lines(node.kernel),
+            features(node.kernel).stationary,
+            accuracy,
+            tol,
+            compiled=self.size(node.domain) * self.size(node.codomain) >= _WORTH_COMPILING,
+        )
+
+    def _height(self, operator: Operator, rows: Rows) -> int:
+        if isinstance(operator.codomain, Finite):
+            return FiniteBasis(operator.codomain, rows).size
+        return self.size(operator.codomain)
+
+    def _build(self, node: Operator, rows: Rows) -> Array:
+        match node:
+            case Zero():
+                return np.zeros((self._height(node, rows), self.size(node.domain)))
+            case Identity():
+                indices = np.arange(self.size(node.domain))
+                return np.equal.outer(indices[rows], indices).astype(float)
+            case Integral():
+                return self._integral(node, rows)
+            case Multiplication(domain=Finite()):
+                identity = self.matrix(Identity(node.domain, node.domain), rows)
+                return np.asarray(identity * np.asarray(node.multiplier))
+            case Multiplication():
+                basis, m = self.basis(node.domain), node.multiplier
+                return _finite(basis.project(lambda s: m(s)[:, np.newaxis] * basis.at(s)), m)
+            case Derivative():
+                basis = self.basis(node.domain)
+                return np.linalg.matrix_power(basis.differentiate(np.eye(basis.size), 0), node.order)
+            case Evaluation():
+                points = FiniteBasis(node.codomain, rows)
+                values = self.basis(node.domain).at(points.locations)
+                return values * points.root_weights[:, np.newaxis]
+            case Matrix():
+                weighted = node.array[rows] * node.codomain.root_weights[rows, np.newaxis]
+                return np.asarray(weighted / node.domain.root_weights)
+            case Columns():
+                return np.column_stack([self.coordinates(v, rows) for v in node.vectors])
+            case Block():
+                return np.block([[self.matrix(entry, rows) for entry in row] for row in node.rows])
+            case Sum():
+                return np.asarray(reduce(np.add, (self.matrix(term, rows) for term in node.terms)))
+            case Scaled():
+                return node.factor * self.matrix(node.operator, rows)
+            case Product():
+                return self._product(node, rows)
+        if rows is not ALL:
+            return self.matrix(node)[rows]
+        if isinstance(node, Adjoint):
+            return adjoint_of(self.matrix(node.operator))
+        assert isinstance(node, Power)
+        return self._power(node)
+
+    def _integral(self, node: Integral, rows: Rows) -> Array:
+        kernel = self.bind(node)
+        finite = isinstance(node.codomain, Finite)
+        target = FiniteBasis(node.codomain, rows) if finite else self.basis(node.codomain)  # type: ignore[arg-type]
+        if isinstance(node.domain, L2):
+            matrix = self.backend.assemble(kernel, target, self.basis(node.domain))
+        else:
+            assert isinstance(target, FiniteBasis)
+            matrix = kernel.table(target.locations, node.domain.locations)
+            if not np.isfinite(matrix).all():
+                refuse_values(matrix, target.locations, node.domain.locations)
+            matrix = matrix * target.root_weights[:, np.newaxis] * node.domain.root_weights
+        if node.positive and rows is ALL:
+            require_positive(matrix, f"the covariance {node!r}", 1e-9)
+        return matrix
+
+    def _product(self, node: Product, rows: Rows) -> Array:
+        first, rest = node.factors[0], node.factors[1:]
+        if isinstance(first, Multiplication) and isinstance(first.domain, Finite):
+            multiplier: Array = first.multiplier[rows]
+            return multiplier[:, np.newaxis] * self.matrix(product(*rest), rows)
+        if len(rest) > 8:  # too long to be worth sharing, or to recurse over
+            return np.asarray(reduce(np.matmul, map(self.matrix, rest), self.matrix(first, rows)))
+        return np.asarray(self.matrix(first, rows) @ self.matrix(product(*rest)))
+
+    def _power(self, node: Power) -> Array:
+        base, exponent = node.operator, node.exponent
+        if exponent.is_integer():
+            matrix = self.matrix(base)
+            if exponent < 0:
+                matrix = self.inverse(base) @ np.eye(len(matrix))
+            return np.linalg.matrix_power(matrix, int(abs(exponent)))
+        if exponent < 0:
+            self.inverse(base)
+        require_positive(self.matrix(base), f"to have the power {exponent:g}, {base!r}", 1e-9)
+        values, vectors = positive_spectrum(self.matrix(base))
+        return np.asarray(vectors * values**exponent @ adjoint_of(vectors))
+
+    def _magnitude(self, node: Operator) -> Array:
+        """The sum of the absolute values of the terms of the matrix."""
+        match node:
+            case Sum():
+                return np.asarray(reduce(np.add, map(self._magnitude, node.terms)))
+            case Block():
+                return np.block([[self._magnitude(entry) for entry in row] for row in node.rows])
+        return np.abs(self.matrix(node))
+
+
+def _require_bounded_inverse(operator: Operator) -> None:
+    if not is_second_kind(operator):
+        raise IllPosedError(
+            f"{operator!r} has no bounded inverse, as it is not an invertible multiplication "
+            "plus a compact operator; write an equation and solve it with Tikhonov"
+        )
+
+
+def _finite(coordinates: Array, vector: Vector) -> Array:
+    if not np.isfinite(coordinates).all():
+        raise DataError(f"a function on {vector.space} is NaN or infinite somewhere inside it")
+    return coordinates

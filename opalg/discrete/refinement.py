@@ -1,0 +1,176 @@
+"""The one loop that refines until the answer stops changing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, SupportsFloat, TypeVar
+
+import numpy as np
+
+from opalg.algebra.operators import Operator
+from opalg.arrays import EPSILON, as_positive
+from opalg.discrete.backend import Backend, choose_backend
+from opalg.discrete.change import Change
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.survey import Survey
+from opalg.errors import ConvergenceError, LimitError
+from opalg.spaces import L2
+
+Answer = TypeVar("Answer")
+Result = TypeVar("Result")
+
+EXACT_TOL = 1e-10
+NOISY_TOL = 1e-4
+_ROUNDING = 4 * EPSILON
+_MAX_ROUNDS = 60
+
+
+class Problem(ABC, Generic[Answer, Result]):
+    """Something to compute in any basis.
+
+    `operators` are the fused expressions that it lowers, the main one first.
+    """
+
+    operators: tuple[Operator, ...]
+    default_tol = EXACT_TOL
+    least_size = 0
+    most_size = 3200
+    uses_seams = True
+    patience = 0
+    """Below this size the default tolerance is pursued even where noise dwarfs the change."""
+
+    @abstractmethod
+    def compute(self, lowering: Lowering, previous: Answer | None) -> Answer:
+        """The answer in these bases. `previous`, from coarser ones, is only a hint."""
+
+    @abstractmethod
+    def compare(self, coarse: Answer, fine: Answer, lowering: Lowering) -> Change:
+        """The change between two answers; `lowering` made the finer."""
+
+    @abstractmethod
+    def finish(self, answer: Answer, lowering: Lowering, error: SupportsFloat) -> Result:
+        """What the user gets."""
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    lowering: Lowering
+    answer: Any
+
+
+def refine(
+    problem: Problem[Answer, Result], backend: Backend | str | None, tol: float | None
+) -> Result:
+    """Solve `problem` to the relative `tol`, or raise `ConvergenceError`."""
+    tol = None if tol is None else as_positive(tol, "tol")
+    backend = choose_backend(backend, problem.operators[0])
+    survey = Survey(problem.operators, tol or problem.default_tol)
+    if backend.size and survey.meshes:
+        lowering = Lowering(backend, 0, survey, {space: space for space in survey.meshes})
+        attempt = _Attempt(lowering, problem.compute(lowering, None))
+        error: SupportsFloat = _DeferredError(problem, attempt, tol)
+        failure = None
+    else:
+        attempt, error, failure = _converge(problem, backend, survey, lenient=tol is None)
+    result = problem.finish(attempt.answer, attempt.lowering, error)
+    attempt.lowering.forget()
+    if failure:
+        raise ConvergenceError(
+            f"the answer did not settle to tol = {survey.tol:g}: {failure}, and it still changes "
+            f"by {error:.1e}. Give kinks as breaks of the space, or ask for a larger tol; an "
+            "answer that is not square-integrable never settles. The best so far is in .best",
+            result,
+        )
+    return result
+
+
+def _converge(
+    problem: Problem[Any, Any], backend: Backend, survey: Survey, lenient: bool
+) -> tuple[_Attempt, float, str | None]:
+    """The last attempt, its estimated error, and why it fell short if it did."""
+
+    def attempt(lowering: Lowering, previous: _Attempt | None) -> _Attempt:
+        if previous:
+            previous.lowering.forget()
+        return _Attempt(lowering, problem.compute(lowering, previous and previous.answer))
+
+    def lowest(meshes: Mapping[L2, L2], size: int) -> Lowering:
+        lowering = Lowering(backend, 0, survey, meshes)
+        while 0 < lowering.resolution < size:
+            lowering = Lowering(backend, lowering.level + 1, survey, meshes)
+        return lowering
+
+    if problem.least_size > problem.most_size and survey.meshes:
+        raise LimitError(f"this needs more than the limit of {problem.most_size} basis functions")
+    coarse = attempt(lowest(survey.meshes, problem.least_size), None)
+    if not survey.meshes:
+        return coarse, _ROUNDING, None
+    seams = survey.usable_seams() if problem.uses_seams else {}
+    best, errors, local = coarse, [np.inf], False
+    try:
+        for _ in range(_MAX_ROUNDS):
+            meshes = coarse.lowering.meshes
+            lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
+            if lowering.resolution > problem.most_size:
+                raise LimitError(f"the limit is {problem.most_size} basis functions")
+            fine = attempt(lowering, coarse)
+            change = problem.compare(coarse.answer, fine.answer, lowering)
+            best = fine
+            errors.append(max(change.error, _ROUNDING))
+            good_enough = lenient and change.negligible and lowering.resolution >= problem.patience
+            if (errors[-1] <= survey.tol or (good_enough and not seams)) and not change.premature:
+                return fine, errors[-1], None
+            if len(errors) > 5 and errors[-1] < 1e-6 and min(errors[-4:]) > errors[-5] > survey.tol:
+                return fine, errors[-1], "rounding has taken over"
+
+            slow = errors[-1] > 0.02 * errors[-2]
+            if slow and seams and lowering.resolution >= max(map(len, seams.values())) / 3:
+                breaks, seams = seams, {}
+            else:
+                local = errors[-1] < 0.8 * errors[-2] if local else slow
+                breaks = _where_needed(change, coarse.lowering, survey.tol) if local else {}
+                local = bool(breaks)
+            if breaks:
+                meshes = {s: mesh.with_breaks(breaks.get(s, [])) for s, mesh in meshes.items()}
+                fine = attempt(lowest(meshes, coarse.lowering.resolution), fine)
+            coarse = fine
+    except LimitError as limit:
+        return best, errors[-1], str(limit)
+    return best, errors[-1], f"it was refined {_MAX_ROUNDS} times"
+
+
+def _where_needed(change: Change, lowering: Lowering, tol: float) -> dict[L2, Any]:
+    """Breaks that keep the present panels and quarter the few where the change lies, if it does."""
+    breaks: dict[L2, Any] = {}
+    for space, locations, shares in change.profile:
+        edges = lowering.basis(space).edges
+        panel = np.searchsorted(edges[1:-1], space.coordinate(locations))
+        share = np.bincount(panel, shares, len(edges) - 1)
+        marked = share > max(1e-3 * share.max(), (tol / change.error) ** 2 / len(share) / 4)
+        if marked.sum() > len(share) / 2 or change.premature:
+            return {}
+        if marked.any():
+            quarters = np.linspace(edges[:-1][marked], edges[1:][marked], 5)[1:-1]
+            found = space.location(np.append(edges[1:-1], quarters))
+            breaks[space] = np.append(breaks.get(space, []), found)
+    return breaks
+
+
+@dataclass(frozen=True)
+class _DeferredError:
+    """The error at a fixed size: the distance to the refined answer, found when first read."""
+
+    problem: Problem[Any, Any]
+    attempt: _Attempt
+    tol: float | None
+
+    def __float__(self) -> float:
+        return self._value
+
+    @cached_property
+    def _value(self) -> float:
+        backend, survey = self.attempt.lowering.backend, self.attempt.lowering.survey
+        exact, error, _ = _converge(self.problem, backend.refining(), survey, self.tol is None)
+        change = self.problem.compare(self.attempt.answer, exact.answer, exact.lowering)
+        return max(change.error, error)

@@ -1,0 +1,125 @@
+"""Look over the functions and kernels of a problem once, before any basis is chosen."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from opalg.algebra.operators import Columns, Evaluation, Integral, Multiplication, Operator
+from opalg.algebra.structure import walk
+from opalg.algebra.vectors import Curve, Vector
+from opalg.arrays import Array
+from opalg.discrete.resolve import cell_breaks, narrow_cells, probe_fractions, resolve
+from opalg.kernels.features import DIAGONAL, Line, features
+from opalg.spaces import L2, Finite
+from opalg.tracing import Function, Traced
+
+_SLICES = np.array([0.618034 * k % 1 for k in range(1, 7)])
+_PROBES = 2048
+_MAX_SEAMS = 4000
+
+
+class Survey:
+    """What fused operators need of their meshes.
+
+    `meshes` maps each function space to the same space with the breaks that its inputs need.
+    `seams` are the kinks that readings may leave in an answer. There can be many, so they
+    join the mesh only if the answer turns out to need them.
+    """
+
+    def __init__(self, operators: Iterable[Operator], tol: float) -> None:
+        self.tol = tol
+        self.meshes: dict[L2, L2] = {}
+        self.seams: dict[L2, Array] = {}
+        self._lines: dict[Function, frozenset[Line]] = {}
+        nodes = list(walk(*operators))
+        sides = {side for node in nodes for side in (node.domain, node.codomain)}
+        for space in {leaf for side in sides for leaf in side.leaves if isinstance(leaf, L2)}:
+            self.meshes[space] = space
+            if space.weight:
+                self._function(space.weight, space)
+        for node in nodes:
+            match node:
+                case Integral():
+                    self._kernel(node)
+                case Multiplication():
+                    self._vector(node.multiplier)
+                case Columns():
+                    for vector in node.vectors:
+                        self._vector(vector)
+                case Evaluation():
+                    self._add_seams(node.domain, node.codomain.locations)
+
+    def lines(self, kernel: Function) -> frozenset[Line]:
+        """Where `kernel` has a kink, or a ridge too narrow for a Gauss rule to be sure of."""
+        return self._lines.get(kernel) or features(kernel).kinks
+
+    def _add_breaks(self, space: L2, breaks: Array | list[float]) -> None:
+        if len(breaks):
+            self.meshes[space] = self.meshes[space].with_breaks(breaks)
+
+    def _add_seams(self, space: L2, locations: Array) -> None:
+        seams = np.union1d(self.seams.get(space, []), locations)
+        self.seams[space] = seams
+
+    def usable_seams(self) -> dict[L2, Array]:
+        """The seams of each space where they are few enough for a mesh."""
+        return {space: seams for space, seams in self.seams.items() if len(seams) <= _MAX_SEAMS}
+
+    def _vector(self, vector: Vector) -> None:
+        if not isinstance(vector.space, L2):
+            return
+        if isinstance(vector, Curve) and vector.breaks is not None:
+            self._add_breaks(vector.space, vector.breaks)
+        elif isinstance(vector, Curve):
+            self._function(vector.function, vector.space)
+        else:
+            self._add_breaks(vector.space, resolve(vector, self.meshes[vector.space], self.tol / 10))
+
+    def _function(self, function: Function, space: L2) -> None:
+        if isinstance(function, Traced) and not function.formula.steps:
+            return
+        self._add_breaks(space, [-line.c for line in features(function).kinks])
+        self._add_breaks(space, resolve(function.values, self.meshes[space], self.tol / 10))
+
+    def _kernel(self, node: Integral) -> None:
+        if isinstance(node.domain, Finite):
+            return
+        self._slices(node, transposed=False)
+        if isinstance(node.codomain, L2):
+            self._slices(node, transposed=True)
+            self._add_breaks(node.codomain, [-c for _, b, c in self.lines(node.kernel) if not b])
+        else:
+            for line in self.lines(node.kernel):
+                if line.a and line.b:
+                    self._add_seams(node.domain, line.s_at(node.codomain.locations))
+        self._add_breaks(node.domain, [-c for a, _, c in self.lines(node.kernel) if not a])
+
+    def _slices(self, node: Integral, transposed: bool) -> None:
+        """Probe the kernel finely along one variable, at a few values of the other."""
+        space, other = (node.codomain, node.domain) if transposed else (node.domain, node.codomain)
+        assert isinstance(space, L2)
+        known = self.lines(node.kernel)
+        suspects = known | features(node.kernel).ridges | ({DIAGONAL} if not other.dimension else set())
+
+        def oriented(lines: frozenset[Line]) -> list[Line]:
+            return [line.swapped() if transposed else line for line in lines]
+
+        if isinstance(other, L2):
+            crests = [-c / a for a, b, c in oriented(suspects) if not b and other.a < -c / a < other.b]
+            fixed = np.append(other.spread(_SLICES), crests)
+        else:
+            fixed = other.locations[np.unique((_SLICES * other.size).astype(int))]
+        probes = space.spread(probe_fractions(_PROBES))
+        values = node.kernel.table(probes, fixed).T if transposed else node.kernel.table(fixed, probes)
+
+        def narrow(lines: frozenset[Line]) -> Array:
+            kinks = [line.s_at(fixed) for line in oriented(lines) if line.b]
+            at = np.reshape(kinks, (len(kinks), len(fixed))).T
+            return narrow_cells(values, space, at, _PROBES // 100, 1e-4)
+
+        if not narrow(known).any():
+            return
+        self._lines[node.kernel] = suspects
+        cells = narrow(suspects)
+        moving = (cells.any(axis=0) & (cells.sum(axis=0) == 1))[1:-1].any()
+        self._add_breaks(space, cell_breaks(space, cells.any(axis=0) | moving))
