@@ -23,6 +23,13 @@ from opalg.algebra.constructors import (
 from opalg.algebra.equations import Eq, Unknown, unknown
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector
+from opalg.bayes.posterior import posterior
+from opalg.bayes.priors import Flat, Gaussian, Smooth
+from opalg.bayes.result import Posterior
+from opalg.discrete.noise import Relative
+from opalg.regularize.schemes import Scheme, Tikhonov
+from opalg.regularize.solution import Solution
+from opalg.regularize.solve import solve
 from opalg.discrete.backend import Backend, backend_class, registered
 from opalg.discrete.basis import Basis
 from opalg.discrete.discretization import discretize

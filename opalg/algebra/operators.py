@@ -146,6 +146,15 @@ class Evaluation(Operator):
 
 
 @immutable
+class Selection(Operator):
+    """The values at `indices`, which may repeat."""
+
+    domain: Finite
+    codomain: Finite
+    indices: Array
+
+
+@immutable
 class Matrix(Operator):
     """An array that acts on values."""
 

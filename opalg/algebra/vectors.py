@@ -136,11 +136,11 @@ class Values(Known):
 
 @immutable
 class Curve(Known):
-    """A function. `breaks` is given where it is known to be smooth between them."""
+    """A function, and the kinks that it is known to have."""
 
     space: L2
     function: Function
-    breaks: Array | None = field(default=None, compare=False)
+    breaks: Array = field(default_factory=lambda: np.empty(0), compare=False)
 
     def _at(self, t: Array) -> Array:
         return self.function.values(t)

@@ -27,13 +27,15 @@ class Computed(Function):
 
 @dataclass(frozen=True, eq=False)
 class Expansion(Computed):
-    """Σ cⱼ φⱼ."""
+    """Σ cⱼ φⱼ, cut off at `bounds` if there are any."""
 
     basis: Basis
     coefficients: Array
+    bounds: tuple[float, float] | None = None
 
     def at(self, points: Array) -> Array:
-        return self.basis.evaluate(self.coefficients, points)
+        values = self.basis.evaluate(self.coefficients, points)
+        return values.clip(*self.bounds) if self.bounds else values
 
 
 def with_error(vector: Vector, error: object) -> Vector:

@@ -1,5 +1,6 @@
 """Fused operators to matrices in orthonormal coordinates, where the adjoint is the transpose."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
@@ -19,6 +20,7 @@ from opalg.algebra.operators import (
     Power,
     Product,
     Scaled,
+    Selection,
     Sum,
     Zero,
     product,
@@ -53,16 +55,13 @@ class Lowering:
         self.survey = survey
         self.meshes = meshes
         self.bases = {space: backend.basis(mesh, level) for space, mesh in meshes.items()}
-        self._matrices: dict[Operator, Array] = {}
-        self._inverses: dict[Operator, Inverse] = {}
-
-    def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_matrices": {}, "_inverses": {}}
+        self.forget()
 
     def forget(self) -> None:
         """Free the matrices. The bases stay, and with them the means to build any again."""
-        self._matrices.clear()
-        self._inverses.clear()
+        self._matrices: dict[Operator, Array] = {}
+        self._inverses: dict[Operator, Inverse] = {}
+        self._singular: dict[Operator, tuple[Array, Array]] = {}
 
     @property
     def resolution(self) -> int:
@@ -122,6 +121,12 @@ class Lowering:
             self._matrices[operator] = matrix
         return matrix
 
+    def transient(self, operator: Operator) -> Array:
+        """The matrix, built without keeping it or its parts: for operators that are used once."""
+        scratch = copy.copy(self)
+        scratch._matrices = dict(self._matrices)
+        return scratch.matrix(operator)
+
     def inverse(self, operator: Operator) -> Inverse:
         """The factors of an operator that is invertible plus compact."""
         if operator not in self._inverses:
@@ -129,6 +134,14 @@ class Lowering:
             magnitude = self._magnitude(operator)
             self._inverses[operator] = Inverse(self.matrix(operator), magnitude, operator)
         return self._inverses[operator]
+
+    def right_singular(self, operator: Operator) -> tuple[Array, Array]:
+        """The singular values, and a complete set of right vectors as columns."""
+        if operator not in self._singular:
+            matrix = self.matrix(operator)
+            _, values, right = np.linalg.svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
+            self._singular[operator] = values, adjoint_of(right)
+        return self._singular[operator]
 
     def bind(self, node: Integral) -> BoundKernel:
         """The kernel of `node`, with what a backend needs to know about it."""
@@ -171,8 +184,12 @@ class Lowering:
                 points = FiniteBasis(node.codomain, rows)
                 values = self.basis(node.domain).at(points.locations)
                 return values * points.root_weights[:, np.newaxis]
-            case Matrix():
-                weighted = node.array[rows] * node.codomain.root_weights[rows, np.newaxis]
+            case Matrix() | Selection():
+                if isinstance(node, Matrix):
+                    on_values = node.array[rows]
+                else:
+                    on_values = np.equal.outer(node.indices[rows], np.arange(node.domain.size))
+                weighted = on_values * node.codomain.root_weights[rows, np.newaxis]
                 return np.asarray(weighted / node.domain.root_weights)
             case Columns():
                 return np.column_stack([self.coordinates(v, rows) for v in node.vectors])

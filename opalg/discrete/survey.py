@@ -8,6 +8,7 @@ from opalg.algebra.operators import Columns, Evaluation, Integral, Multiplicatio
 from opalg.algebra.structure import walk
 from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array
+from opalg.discrete.elements import Expansion
 from opalg.discrete.resolve import cell_breaks, narrow_cells, probe_fractions, resolve
 from opalg.kernels.features import DIAGONAL, Line, features
 from opalg.spaces import L2, Finite
@@ -68,10 +69,10 @@ class Survey:
     def _vector(self, vector: Vector) -> None:
         if not isinstance(vector.space, L2):
             return
-        if isinstance(vector, Curve) and vector.breaks is not None:
+        if isinstance(vector, Curve):
             self._add_breaks(vector.space, vector.breaks)
-        elif isinstance(vector, Curve):
-            self._function(vector.function, vector.space)
+            if not isinstance(vector.function, Expansion):
+                self._function(vector.function, vector.space)
         else:
             self._add_breaks(vector.space, resolve(vector, self.meshes[vector.space], self.tol / 10))
 

@@ -1,0 +1,1 @@
+"""Priors, conditioning, the evidence, and `posterior`."""

@@ -1,0 +1,99 @@
+"""Condition priors of one shape on reduced data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from opalg.arrays import Array
+from opalg.bayes.evidence import weigh_scales
+from opalg.bayes.roots import Root
+from opalg.discrete.linalg import norm
+from opalg.discrete.reduction import Reduced, real_map
+from opalg.discrete.standard_form import StandardForm
+from opalg.errors import PropertyError
+
+
+@dataclass(frozen=True)
+class Term:
+    """One unknown's prior. `scaled` says that its amplitude is to be found."""
+
+    root: Root
+    is_complex: bool
+    scaled: bool
+
+    @cached_property
+    def factor(self) -> Array:
+        """The root's factor, between real coordinates."""
+        if np.iscomplexobj(self.root.factor) and not self.is_complex:
+            raise PropertyError("the prior is complex, but its unknown is real; use dtype=complex")
+        return real_map(self.root.factor, self.is_complex)
+
+
+class Fit:
+    """The posterior of the coefficients z of each term's root, averaged over the scales."""
+
+    def __init__(self, terms: Sequence[Term], reduced: Reduced, fit_noise: bool) -> None:
+        self.terms = terms
+        ends = np.cumsum([len(term.factor) for term in terms])[:-1]
+        designs = np.split(reduced.design, ends, axis=1)
+        blocks = [design @ term.factor for design, term in zip(designs, terms, strict=True)]
+        fit_amplitude = any(term.scaled for term in terms)
+        free = [not term.scaled if fit_amplitude else not term.root.covariance for term in terms]
+        # Terms share one amplitude, so each is first given an equal say in the data.
+        self._units = [
+            1 / (norm(block) or 1) if term.scaled else 1.0
+            for block, term in zip(blocks, terms, strict=True)
+        ]
+        blocks = [block * unit for block, unit in zip(blocks, self._units, strict=True)]
+        # A fixed prior beside a scaled one is a flat prior, and a reading of 0 for each z.
+        held = [f and bool(term.root.covariance) for f, term in zip(free, terms, strict=True)]
+        sizes = [block.shape[1] for block in blocks]
+        readings = np.eye(sum(sizes))[np.repeat(held, sizes)] if any(held) else np.empty((0, sum(sizes)))
+        blocks = np.split(np.vstack([np.hstack(blocks), readings]), np.cumsum(sizes)[:-1], axis=1)
+        data = np.append(reduced.data, np.zeros(len(readings)))
+
+        self.form = StandardForm(blocks, free, data, reduced.count + len(readings))
+        self.scales = weigh_scales(self.form, fit_amplitude, fit_noise)
+        self.deviance = self.scales.deviance + reduced.log_det
+        self._inverse = 1 / (self.scales.ratios[:, np.newaxis] + self.form.spectrum)
+
+    @property
+    def noise_variance(self) -> float:
+        return float(self.scales.weights @ self.scales.noise)
+
+    @property
+    def freedom(self) -> float:
+        """The effective number of parameters."""
+        return float(self.scales.weights @ self._inverse @ self.form.spectrum + self.form.free.sum())
+
+    @cached_property
+    def amplitudes(self) -> list[float]:
+        """The mean factor on each term's covariance."""
+        amplitude = float(self.scales.weights @ self.scales.amplitude)
+        pairs = zip(self.terms, self._units, strict=True)
+        return [amplitude * unit**2 if term.scaled else 1.0 for term, unit in pairs]
+
+    @cached_property
+    def means(self) -> list[Array]:
+        """The mean of each term's z."""
+        return self._by_term(self.form.filtered(self.scales.weights @ self._inverse))
+
+    @cached_property
+    def spreads(self) -> list[Array]:
+        """Each term's rows of a root of the covariance of z. A variance is a sum of squares."""
+        form, (_, noise, weights, _) = self.form, vars(self.scales).values()
+        within = np.diag(np.sqrt((weights * noise) @ self._inverse))
+        between = (self._inverse - weights @ self._inverse).T * np.sqrt(weights)
+        between *= (form.singular_values * form.projections)[:, np.newaxis]
+        unseen = np.sqrt(weights @ self.scales.amplitude)
+        spread = form.spread(np.hstack([within, between]), unseen, np.sqrt(self.noise_variance))
+        return self._by_term(spread)
+
+    def seen(self, z: Sequence[Array]) -> Array:
+        """From each term's z to all the real numbers that the data see."""
+        return np.concatenate([term.factor @ own for term, own in zip(self.terms, z, strict=True)])
+
+    def _by_term(self, solution: Array) -> list[Array]:
+        return [z * unit for z, unit in zip(self.form.split(solution), self._units, strict=True)]

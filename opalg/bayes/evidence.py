@@ -1,0 +1,79 @@
+"""Average over the amplitude of the prior and the level of the noise, by their evidence.
+
+With noise variance σ² and prior variance τ, one SVD gives the evidence for every κ = σ²/τ.
+Whichever of σ and √τ is unknown has a half-Cauchy prior, on the scale of the data.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from opalg.arrays import Array
+from opalg.discrete.standard_form import StandardForm
+from opalg.errors import DataError
+
+_POINTS = 161
+_IGNORED = 40.0  # in deviance, above the best
+_FEWEST_FOR_NOISE = 3
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A mixture over κ. `deviance` is −2 log evidence of the whitened data."""
+
+    ratios: Array
+    noise: Array
+    weights: Array
+    deviance: float
+
+    @property
+    def amplitude(self) -> Array:
+        return self.noise / self.ratios
+
+
+def weigh_scales(form: StandardForm, fit_amplitude: bool, fit_noise: bool) -> Scales:
+    """The posterior of the scales that are not known. A known one is 1."""
+    n = form.count
+    energy = float(form.projections @ form.projections + form.remainder)
+    trace = float(form.spectrum.sum()) or 1.0
+    if fit_noise and (n < _FEWEST_FOR_NOISE or not energy):
+        raise DataError("the data are too few, or too exact, to show their noise; give noise_std")
+
+    def deviance(ratios: Array) -> tuple[Array, Array]:
+        """−2 log of the joint density of the data and log κ; and the noise variance."""
+        misfit = form.misfit(ratios)
+        noise = np.ones(len(ratios))
+        if fit_noise:
+            noise = misfit / n if fit_amplitude else ratios
+        value = n * np.log(2 * np.pi * noise) + misfit / noise + form.complexity(ratios)
+        if fit_noise:
+            value += _half_cauchy(noise / (energy / n))
+        if fit_amplitude:
+            value += _half_cauchy(noise / ratios / ((energy if fit_noise else max(energy, n)) / trace))
+        if fit_noise and fit_amplitude:  # σ is integrated out, about its best value at each κ
+            return value - np.log(4 * np.pi / n), misfit / max(n - 2, 1)
+        return value, noise
+
+    if not (fit_amplitude or fit_noise):
+        one = np.ones(1)
+        return Scales(one, one, one, float(deviance(one)[0][0]))
+    centre = trace / max(energy, n) if not fit_noise else trace if fit_amplitude else energy
+    low, high = np.log(centre) + np.log(10) * np.array([-26 if fit_noise else -14, 14])
+    # Zoom in until the grid resolves the peak; the trapezoidal rule is then all but exact.
+    for _ in range(6):
+        grid, step = np.linspace(low, high, _POINTS, retstep=True)
+        values, noise = deviance(np.exp(grid))
+        first, last = np.flatnonzero(values < values.min() + _IGNORED)[[0, -1]]
+        if last - first > _POINTS / 4:
+            break
+        low, high = grid[max(first - 1, 0)], grid[min(last + 1, _POINTS - 1)]
+    kept = slice(first, last + 1)
+    total = float(scipy.special.logsumexp(-values / 2))
+    weights = np.exp(-values[kept] / 2 - total)
+    return Scales(np.exp(grid[kept]), noise[kept], weights / weights.sum(), -2 * (total + np.log(step)))
+
+
+def _half_cauchy(variance: Array) -> Array:
+    """−2 log of the density of log variance, where its root is standard half-Cauchy."""
+    return np.asarray(2 * np.log(np.pi) - np.log(variance) + 2 * np.log1p(variance))

@@ -1,0 +1,181 @@
+"""The posterior in one set of bases: choose the noise, and mix over the prior's lengths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeGuard
+
+import numpy as np
+
+from opalg.algebra.structure import is_finite
+from opalg.arrays import Array
+from opalg.bayes.conditioning import Fit, Term
+from opalg.bayes.mixture import SIGNIFICANT, Mixture
+from opalg.bayes.model import Model
+from opalg.discrete.action import image, lower_vector
+from opalg.discrete.linalg import norm
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.noise import Exponential, Noise, Whitener, value_scales
+from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings
+from opalg.errors import DataError
+from opalg.spaces import Points
+
+_CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
+_EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
+_FEWEST_FOR_A_LEVEL = 5
+
+
+@dataclass(frozen=True)
+class Inference:
+    """`levels` are the fitted factors on the noise of each equation.
+
+    `white_rung` is the best rung under white noise. `unfinished` says that the residuals
+    have a pattern which a finer basis might explain.
+    """
+
+    mixture: Mixture
+    levels: Array
+    correlation_length: float
+    alpha: float
+    log_evidence: float
+    white_rung: int
+    unfinished: bool
+
+
+class Inferrer:
+    """Holds what the candidates for the noise and the prior share in one set of bases."""
+
+    def __init__(
+        self, model: Model, noises: Sequence[Noise], lowering: Lowering, previous: Inference | None
+    ) -> None:
+        self.model, self.noises, self.lowering, self.previous = model, noises, lowering, previous
+        self.views = [belief.viewpoint(lowering) for belief in model.beliefs]
+        self.rows = [model.row(equation, self.views) for equation in range(len(noises))]
+        self.data = [lower_vector(lowering, column).coordinates for column in model.data]
+        self.columns = [
+            (sum(lowering.size(probe.codomain) for probe in view.probes), belief.unknown.is_complex)
+            for belief, view in zip(model.beliefs, self.views, strict=True)
+        ]
+        self._terms: dict[tuple[int, int], Term] = {}
+
+    def infer(self, alpha: float, correlate: bool) -> Inference:
+        whiteners = [noise.whitener(self.lowering, alpha) for noise in self.noises]
+        parts = [self._reduce(equation, whitener) for equation, whitener in enumerate(whiteners)]
+        unknown = [not noise.known for noise in self.noises]
+        hinted = self.previous and self.lowering.resolution > _EVERY_RUNG_UP_TO
+        start = self.previous.white_rung if self.previous and hinted else None
+        alone = unknown == [True] and not self.model.mixes_scales
+        if any(unknown) and not alone:
+            white, levels = self._fit_levels(parts, np.array(unknown), start)
+        else:
+            white, levels = self._mix(Reduced.stack(parts), alone, start), np.ones(len(parts))
+
+        mixture, length = white, 0.0
+        pattern = self._pattern(white)
+        freedom = float(white.average(lambda fit: fit.freedom))
+        # Correlated noise shows in the residuals, unless the fit has been flexible enough to hide it.
+        if alone and correlate and (pattern > 1 or 10 * freedom > parts[0].count):
+            mixture, length = self._correlate(white)
+        if alone:
+            levels = np.sqrt(mixture.average(lambda fit: fit.noise_variance)).reshape(1)
+        return Inference(
+            mixture,
+            levels,
+            length,
+            max(whitener.alpha for whitener in whiteners),
+            -mixture.deviance / 2 + sum(map(self._change_of_measure, self.noises, parts)),
+            white.best_rung,
+            unfinished=pattern > 4 and self._has_more_to_see(parts[0]),
+        )
+
+    def _reduce(self, equation: int, whitener: Whitener) -> Reduced:
+        row, data = self.rows[equation], self.data[equation]
+        return reduce_readings(self.lowering, row, data, whitener, self.columns)
+
+    def _mix(self, reduced: Reduced, fit_noise: bool, start: int | None) -> Mixture:
+        def fit_at(rung: int) -> Fit:
+            return Fit([self._term(i, rung) for i in range(len(self.views))], reduced, fit_noise)
+
+        return Mixture.climb(fit_at, self.model.ladder, start)
+
+    def _term(self, index: int, rung: int) -> Term:
+        belief = self.model.beliefs[index]
+        key = index, rung if belief.is_smooth else 0
+        if key not in self._terms:
+            self._terms[key] = belief.term(self.views[index], rung)
+        return self._terms[key]
+
+    def _fit_levels(
+        self, parts: list[Reduced], unknown: Array, start: int | None
+    ) -> tuple[Mixture, Array]:
+        """A level for each equation, by MacKay's fixed point of the evidence."""
+        counts = np.array([part.count for part in parts])
+        sizes = np.array([norm(part.data) for part in parts]) / np.sqrt(counts)
+        if ((counts < _FEWEST_FOR_A_LEVEL) | (sizes == 0))[unknown].any():
+            raise DataError("an equation has too few readings to show its noise; give noise_std")
+        levels = self.previous.levels if self.previous else np.where(unknown, sizes / 10, 1)
+        for _ in range(40):
+            scaled = list(map(Reduced.at_noise_level, parts, levels))
+            mixture = self._mix(Reduced.stack(scaled), False, start)
+            start = mixture.best_rung
+            residuals = np.array([norm(p.design @ mixture.seen - p.data) for p in scaled])
+            freedom = np.array([_freedom(mixture, part) for part in scaled])
+            factors = np.where(unknown, residuals / np.sqrt((counts - freedom).clip(0.5)), 1)
+            if np.abs(factors - 1).max() < 1e-5:
+                break
+            levels = np.maximum(levels * factors, 1e-10 * sizes * unknown)
+        return mixture, levels
+
+    def _correlate(self, white: Mixture) -> tuple[Mixture, float]:
+        """The best exponential correlation of the noise, if the evidence clearly prefers one."""
+        space = self.noises[0].space
+        best, best_length = replace(white, deviance=white.deviance - SIGNIFICANT), 0.0
+        if not _is_series(space) or len(np.unique(space.t)) < space.size:
+            return white, 0.0
+        last = white
+        for share in _CORRELATION_LENGTHS:
+            length = share * float(np.ptp(space.t))
+            reduced = self._reduce(0, Exponential(space.root_weights, space.t, length))
+            start = last.best_rung if self.lowering.resolution > _EVERY_RUNG_UP_TO else None
+            last = self._mix(reduced, True, start)
+            if last.deviance < best.deviance:
+                best, best_length = last, length
+            elif last.deviance > best.deviance + 10 * SIGNIFICANT:
+                break  # longer ones are worse still
+        return best if best_length else white, best_length
+
+    def _pattern(self, mixture: Mixture) -> float:
+        """The correlation of neighbouring residuals, in its standard errors under white noise."""
+        noise = self.noises[0]
+        if not _is_series(noise.space) or noise.cov is not None:
+            return 0.0
+        ends = np.cumsum([size * (1 + doubled) for size, doubled in self.columns])[:-1]
+        seen = map(complex_rows, np.split(mixture.seen, ends), (c for _, c in self.columns))
+        residual = self.data[0] - image(self.lowering, self.rows[0], np.concatenate(list(seen)))
+        std = noise.space.root_weights * (1 if noise.std is None else noise.std)
+        residual = (residual / np.where(std > 0, std, 1))[np.argsort(noise.space.t, kind="stable")]
+        residual = residual / (norm(residual) or 1)
+        return float(np.vdot(residual[1:], residual[:-1]).real * np.sqrt(len(residual)))
+
+    def _has_more_to_see(self, reduced: Reduced) -> bool:
+        """Whether the readings see most of the basis, and so would see more of a finer one."""
+        size = self.lowering.resolution
+        if not 0 < size < min(reduced.count, 1000) or any(view.sites for view in self.views):
+            return False
+        values = np.linalg.svd(reduced.design, compute_uv=False)
+        return bool((values > 1e-7 * values[0]).sum() > size / 2)
+
+    def _change_of_measure(self, noise: Noise, part: Reduced) -> float:
+        """From the log density of coordinates to that of values, or to the ratio to pure noise."""
+        if is_finite(noise.space):
+            scales = value_scales(self.lowering, noise.space)
+            return float(np.log(scales).mean() * part.count)
+        return float(part.count * np.log(2 * np.pi) + part.log_det + part.data @ part.data) / 2
+
+
+def _is_series(space: object) -> TypeGuard[Points]:
+    return isinstance(space, Points) and not space.dimension
+
+
+def _freedom(mixture: Mixture, part: Reduced) -> float:
+    """How many parameters these readings pay for."""
+    return float(mixture.average(lambda fit: norm(part.design @ fit.seen(fit.spreads)) ** 2))

@@ -1,0 +1,115 @@
+"""A system with its priors and its noise, checked and ready to be lowered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from opalg.algebra.constructors import block
+from opalg.algebra.equations import System, Unknown
+from opalg.algebra.fusion import as_column, fuse
+from opalg.algebra.operators import Operator, Zero
+from opalg.algebra.structure import smooths, takes_coefficients
+from opalg.algebra.vectors import Vector, as_vector
+from opalg.arrays import as_scalar
+from opalg.bayes.conditioning import Term
+from opalg.bayes.mixture import Ladder
+from opalg.bayes.priors import RUNGS, Flat, Gaussian, Prior, Smooth
+from opalg.bayes.roots import Root, Viewpoint
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.noise import as_covariance
+from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
+from opalg.errors import DataError, IllPosedError, SpaceError
+from opalg.regularize.penalties import regularized_unknowns
+from opalg.spaces import L2, Finite, Points
+
+_ALWAYS_AFFORDABLE_SITES = 256
+
+
+class Belief:
+    """One unknown, its prior, and the fused operators through which each equation sees it."""
+
+    def __init__(self, x: Unknown, prior: object, column: Sequence[Operator]) -> None:
+        if not isinstance(prior, Prior):
+            raise DataError(f"prior must be Gaussian(...), Smooth() or Flat(), not {prior!r:.40}")
+        if not isinstance(x.space, L2 | Finite):
+            raise SpaceError(f"posterior needs an unknown for each part of {x.space}")
+        self.unknown, self.prior, self.is_smooth = x, prior, isinstance(prior, Smooth)
+        self.column = [fuse(operator) for operator in column]
+        self.sites = direct_sites(self.column)
+        self.mean: Vector | None = None
+        self.covariance: Operator | None = None
+        if isinstance(prior, Gaussian | Smooth) and as_scalar(prior.mean) != 0:
+            self.mean = as_vector(prior.mean, x.space, "the prior's mean")
+        if isinstance(prior, Gaussian):
+            self.covariance = as_covariance(prior.cov, x.space, "the prior's covariance")
+        has_variance = self.is_smooth or (self.covariance and smooths(self.covariance))
+        if isinstance(x.space, L2) and not has_variance:
+            raise IllPosedError(
+                f"a flat or white prior gives {x!r} no finite variance at a point of {x.space}; "
+                "use Smooth() or Gaussian(mean, covariance(c, X))"
+            )
+
+    def viewpoint(self, lowering: Lowering) -> Viewpoint:
+        """Direct readings are kept out of the basis once that costs no more than the basis."""
+        space = self.unknown.space
+        affordable = np.clip(lowering.size(space), _ALWAYS_AFFORDABLE_SITES, MAX_SITES)
+        if not 0 < len(self.sites) <= affordable:
+            return Viewpoint(space, lowering)
+        return Viewpoint(space, lowering, not read_only_directly(self.column), Points(self.sites))
+
+    def operators(self, equation: int, view: Viewpoint) -> list[Operator]:
+        """What acts on each of the viewpoint's probes."""
+        if view.sites is None:
+            return [self.column[equation]]
+        return list(split_direct(self.column[equation], view.sites))[not view.in_basis :]
+
+    def term(self, view: Viewpoint, rung: int) -> Term:
+        x, covariance = self.unknown, self.covariance
+        if isinstance(self.prior, Smooth):
+            covariance = self.prior.covariance(x.space, rung)
+        return Term(Root(view, covariance), x.is_complex, scaled=self.is_smooth)
+
+
+@dataclass(frozen=True)
+class Model:
+    system: System
+    beliefs: tuple[Belief, ...]
+
+    @staticmethod
+    def of(system: System, prior: object) -> "Model":
+        priors = system.by_unknown(prior, "prior", regularized_unknowns(system))
+        beliefs = []
+        for x in system.unknowns:
+            column = system.column(x)
+            default = Flat() if all(map(takes_coefficients, column)) else Smooth()
+            beliefs.append(Belief(x, priors.get(x) or default, column))
+        return Model(system, tuple(beliefs))
+
+    @cached_property
+    def data(self) -> list[Operator]:
+        """The data of each equation less what the prior means predict, as fused columns."""
+        columns = []
+        for row, y in zip(self.system.rows, self.system.data, strict=True):
+            for operator, belief in zip(row, self.beliefs, strict=True):
+                if belief.mean is not None and not isinstance(operator, Zero):
+                    y = y - operator @ belief.mean
+            columns.append(fuse(as_column(y)))
+        return columns
+
+    @cached_property
+    def ladder(self) -> Ladder:
+        lengths = [b.prior.lengths for b in self.beliefs if isinstance(b.prior, Smooth)]
+        counts = [RUNGS if own is None else len(own) for own in lengths]
+        return Ladder(max(counts, default=1), any(own is None for own in lengths))
+
+    @property
+    def mixes_scales(self) -> bool:
+        """Whether one prior has a fixed amplitude, and another an unknown one."""
+        return {Gaussian, Smooth} <= {type(belief.prior) for belief in self.beliefs}
+
+    def row(self, equation: int, views: Sequence[Viewpoint]) -> Operator:
+        """One equation's operator on all the numbers that the data see."""
+        pairs = zip(self.beliefs, views, strict=True)
+        return block([[A for belief, view in pairs for A in belief.operators(equation, view)]])

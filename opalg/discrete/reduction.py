@@ -1,0 +1,95 @@
+"""The block reduction: many readings become one small triangular system.
+
+Rows are built, whitened and folded into a QR factor a block at a time, so time is linear in
+their number and memory does not grow with it. A Gram matrix would be quicker still, but
+would square the condition.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from opalg.algebra.operators import Operator
+from opalg.arrays import Array
+from opalg.discrete.linalg import triangular_factor
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.noise import Whitener
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A real least-squares problem with the residuals of the `count` numbers it stands for.
+
+    `log_det` is that of the covariance of their noise, before it was whitened.
+    """
+
+    design: Array
+    data: Array
+    count: int
+    log_det: float
+
+    @staticmethod
+    def stack(parts: Sequence["Reduced"]) -> "Reduced":
+        if len(parts) == 1:
+            return parts[0]
+        return Reduced(
+            np.vstack([part.design for part in parts]),
+            np.concatenate([part.data for part in parts]),
+            sum(part.count for part in parts),
+            sum(part.log_det for part in parts),
+        )
+
+    def at_noise_level(self, level: float) -> "Reduced":
+        """The same readings with `level` times the noise."""
+        log_det = self.log_det + 2 * self.count * np.log(level)
+        return Reduced(self.design / level, self.data / level, self.count, log_det)
+
+
+def reduce_readings(
+    lowering: Lowering,
+    operator: Operator,
+    data: Array,
+    whitener: Whitener,
+    columns: Sequence[tuple[int, bool]],
+) -> Reduced:
+    """Reduce `operator @ x = data`.
+
+    `columns` gives the size of each part of x, and whether it is complex. A complex part
+    becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
+    """
+    sizes, is_complex = zip(*columns, strict=True)
+    factor = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
+    count = 0
+    for rows in whitener.regroup(lowering.row_blocks(operator)):
+        block = whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
+        if any(is_complex):
+            *parts, readings = np.split(block, np.cumsum(sizes), axis=1)
+            block = np.hstack([*map(with_imaginary_twin, parts, is_complex), readings])
+        block = real_rows(block, np.iscomplexobj(block))
+        count += len(block)
+        factor = np.concatenate([factor, block])
+        if len(factor) > factor.shape[1]:
+            factor = triangular_factor(factor)
+    return Reduced(factor[:, :-1], factor[:, -1], count, whitener.log_det * count / len(data))
+
+
+def with_imaginary_twin(matrix: Array, is_complex: bool) -> Array:
+    """The map that takes real and then imaginary parts, where the argument is complex."""
+    return np.hstack([matrix, 1j * matrix]) if is_complex else matrix
+
+
+def real_rows(matrix: Array, is_complex: bool) -> Array:
+    """The real rows and then the imaginary ones, where the values are complex."""
+    return np.concatenate([matrix.real, matrix.imag]) if is_complex else matrix
+
+
+def real_map(matrix: Array, is_complex: bool) -> Array:
+    """The same map between real coordinates, where its argument and values are complex."""
+    return real_rows(with_imaginary_twin(matrix, is_complex), is_complex)
+
+
+def complex_rows(matrix: Array, is_complex: bool) -> Array:
+    """The inverse of `real_rows`."""
+    half = len(matrix) // 2
+    return matrix[:half] + 1j * matrix[half:] if is_complex else matrix

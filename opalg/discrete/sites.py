@@ -1,0 +1,80 @@
+"""Direct readings of an unknown function: where they are, and keeping them out of the basis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opalg.algebra.operators import (
+    Block,
+    Evaluation,
+    Operator,
+    Product,
+    Scaled,
+    Selection,
+    Sum,
+    Zero,
+    children,
+    product,
+    scaled,
+    total,
+)
+from opalg.arrays import Array
+from opalg.spaces import Points
+
+MAX_SITES = 4000
+
+
+def direct_sites(operators: Sequence[Operator]) -> Array:
+    """The distinct locations at which fused operators read their argument."""
+    found = [leaf.codomain.locations for leaf in _first(operators) if isinstance(leaf, Evaluation)]
+    return np.unique(np.concatenate([[], *found]))
+
+
+def read_only_directly(operators: Sequence[Operator]) -> bool:
+    """Whether the operators see nothing of their argument but its values at some locations."""
+    return all(isinstance(leaf, Evaluation | Zero) for leaf in _first(operators))
+
+
+def split_direct(operator: Operator, sites: Points) -> tuple[Operator, Operator]:
+    """A and B with operator @ f = A @ f + B @ f(sites), where A reads nothing directly."""
+    match operator:
+        case Evaluation():
+            indices = np.searchsorted(sites.t, operator.codomain.locations)
+            selection = Selection(sites, operator.codomain, indices)
+            return Zero(operator.domain, operator.codomain), selection
+        case Scaled():
+            rest, direct = split_direct(operator.operator, sites)
+            return scaled(operator.factor, rest), scaled(operator.factor, direct)
+        case Product():
+            rest, direct = split_direct(operator.factors[-1], sites)
+            return product(*operator.factors[:-1], rest), product(*operator.factors[:-1], direct)
+        case Sum():
+            rests, directs = zip(*(split_direct(term, sites) for term in operator.terms), strict=True)
+            return total(*rests), total(*directs)
+        case Block() if _is_column(operator):
+            pairs = [split_direct(entry, sites) for (entry,) in operator.rows]
+            return (
+                Block(operator.domain, operator.codomain, tuple((rest,) for rest, _ in pairs)),
+                Block(sites, operator.codomain, tuple((direct,) for _, direct in pairs)),
+            )
+    return operator, Zero(sites, operator.codomain)
+
+
+def _is_column(block: Block) -> bool:
+    return len(block.rows[0]) == 1
+
+
+def _first(operators: Sequence[Operator]) -> list[Operator]:
+    """The leaves that meet the argument first."""
+    leaves = []
+    for operator in operators:
+        match operator:
+            case Product():
+                leaves += _first(operator.factors[-1:])
+            case Sum() | Scaled():
+                leaves += _first(children(operator))
+            case Block() if _is_column(operator):
+                leaves += _first(children(operator))
+            case _:
+                leaves.append(operator)
+    return leaves

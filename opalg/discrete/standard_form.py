@@ -1,0 +1,100 @@
+"""One factorization that serves every α: min ‖F β + T z − y‖² + α ‖z‖², with β free."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy
+
+from opalg.arrays import EPSILON, Array
+from opalg.discrete.linalg import norm
+from opalg.errors import IllPosedError
+
+
+class StandardForm:
+    """The SVD of T once the image of F is projected out of it and out of y.
+
+    The columns come in `blocks`, each of which is `free` or penalized; solutions are in the
+    same order. `spectrum` holds the squared singular values, `projections` the data's
+    coordinates along the left vectors, and `remainder` the squared norm of the rest of the
+    data. `count` is the number of readings, less one for each free column.
+    """
+
+    def __init__(
+        self, blocks: Sequence[Array], free: Sequence[bool], data: Array, count: int
+    ) -> None:
+        self.sizes = [block.shape[1] for block in blocks]
+        self.free = np.repeat(free, self.sizes).astype(bool)
+        design = np.hstack(blocks)
+        image, self._triangle = _factor_free(design[:, self.free])
+        penalized = design[:, ~self.free]
+        rounding = 8 * EPSILON * norm(penalized)
+        self._coupling, self._free_data = image.T @ penalized, image.T @ data
+        if self.free.any():
+            penalized, data = penalized - image @ self._coupling, data - image @ self._free_data
+        self.count = count - image.shape[1]
+
+        left, values, right = np.linalg.svd(penalized, full_matrices=False)
+        rank = min(int((values > rounding).sum()), self.count)
+        self.singular_values, self.right = values[:rank], right[:rank].T
+        self.spectrum = self.singular_values**2
+        self.projections = left[:, :rank].T @ data
+        outside = data - left[:, :rank] @ self.projections
+        self.remainder = float(outside @ outside) if rank < self.count else 0.0
+
+    def split(self, solution: Array) -> list[Array]:
+        """The rows of a solution that belong to each block."""
+        return np.split(solution, np.cumsum(self.sizes)[:-1])
+
+    def filtered(self, q: Array) -> Array:
+        """The solution in which `q` stands for 1/spectrum."""
+        return self.completed(self.right @ (q * self.singular_values * self.projections))
+
+    def completed(self, z: Array) -> Array:
+        """`z` with the free coefficients that fit best beside it."""
+        return self._join(self._free_data - self._coupling @ z, z)
+
+    def spread(self, directions: Array, unseen: float, noise: float) -> Array:
+        """A root of the covariance of the solution.
+
+        z varies by `directions`, which are columns of coordinates along the right vectors, and
+        by `unseen` in each direction that the data do not see. The data vary by `noise`.
+        """
+        seen = self.right.shape[1]
+        z = self.right @ directions
+        if seen < len(z) and unseen:
+            z = np.hstack([z, unseen * np.linalg.qr(self.right, mode="complete")[0][:, seen:]])
+        own = noise * np.eye(len(self._triangle))
+        z = np.hstack([z, np.zeros((len(z), len(own)))])
+        beta = -self._coupling @ z
+        beta[:, z.shape[1] - len(own) :] = own
+        return self._join(beta, z)
+
+    def misfit(self, ratios: Array) -> Array:
+        """The minimum of the objective at each α in `ratios`."""
+        kept = ratios[:, np.newaxis] / (ratios[:, np.newaxis] + self.spectrum)
+        return np.asarray(kept @ self.projections**2 + self.remainder)
+
+    def complexity(self, ratios: Array) -> Array:
+        """log det(I + TT*/α) + log det F*F at each α in `ratios`."""
+        free = 2 * np.log(np.abs(self._triangle.diagonal())).sum()
+        return np.asarray(np.log1p(self.spectrum / ratios[:, np.newaxis]).sum(axis=1) + free)
+
+    def _join(self, fitted_by_free: Array, z: Array) -> Array:
+        solution = np.empty((len(self.free), *z.shape[1:]))
+        solution[~self.free] = z
+        if self.free.any():
+            solution[self.free] = scipy.linalg.solve_triangular(self._triangle, fitted_by_free)
+        return solution
+
+
+def _factor_free(columns: Array) -> tuple[Array, Array]:
+    if not columns.size:
+        return columns, np.empty((0, 0))
+    image, triangle = np.linalg.qr(columns)
+    lengths = np.linalg.norm(columns, axis=0)
+    if len(triangle) < len(lengths) or (np.abs(triangle.diagonal()) <= 1e-11 * lengths).any():
+        raise IllPosedError(
+            "the data do not determine the part of the unknowns that has no penalty or a flat "
+            "prior; drop the redundant columns, or give them a penalty or a prior"
+        )
+    return image, triangle

@@ -1,0 +1,53 @@
+"""Draw a vector, with or without a band."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opalg.algebra.vectors import Vector
+from opalg.arrays import Array
+from opalg.errors import SpaceError
+from opalg.spaces import L2, Finite
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RESOLUTION = 2000
+
+
+def draw(
+    vector: Vector,
+    name: str,
+    ax: Axes | None,
+    style: dict[str, Any],
+    band: Callable[[Array | None], tuple[Array, Array]] | None = None,
+) -> Axes:
+    """Plot `vector` against its locations; a complex one as two curves."""
+    import matplotlib.pyplot as plt
+
+    space = vector.space
+    if not isinstance(space, L2 | Finite) or space.dimension:
+        raise SpaceError(f"cannot plot an element of {space}; it must lie along one axis")
+    ax = ax or plt.subplots(layout="constrained")[1]
+    if isinstance(space, L2):
+        t = space.spread(np.linspace(0, 1, _RESOLUTION))
+        order, values, limits = np.arange(len(t)), vector(t), band and band(t)
+        if space.log:
+            ax.set_xscale("log")
+    else:
+        t = space.locations
+        order, values, limits = np.argsort(t), np.asarray(vector), band and band(None)
+        style = {"marker": "."} | style
+    parts = {"real part": np.real, "imaginary part": np.imag}
+    for label, part in parts.items() if np.iscomplexobj(values) else [(None, np.real)]:
+        (line,) = ax.plot(t[order], part(values)[order], **({"label": label} | style))
+        if limits:
+            low, high = (part(limit)[order] for limit in limits)
+            ax.fill_between(t[order], low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+    if np.iscomplexobj(values):
+        ax.legend()
+    ax.set_ylabel(name, parse_math=False)
+    return ax

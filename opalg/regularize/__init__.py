@@ -1,0 +1,1 @@
+"""Schemes, the rule that chooses α, and `solve`."""
