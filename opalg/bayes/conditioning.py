@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from opalg.arrays import Array
-from opalg.bayes.evidence import weigh_scales
+from opalg.bayes.evidence import Scales, weigh_scales
 from opalg.bayes.roots import Root
 from opalg.discrete.linalg import norm
 from opalg.discrete.reduction import Reduced, real_map
@@ -39,23 +39,28 @@ class Fit:
         ends = np.cumsum([len(term.factor) for term in terms])[:-1]
         designs = np.split(reduced.design, ends, axis=1)
         blocks = [design @ term.factor for design, term in zip(designs, terms, strict=True)]
-        fit_amplitude = any(term.scaled for term in terms)
-        free = [not term.scaled if fit_amplitude else not term.root.covariance for term in terms]
         # Terms share one amplitude, so each is first given an equal say in the data.
         self._units = [
             1 / (norm(block) or 1) if term.scaled else 1.0
             for block, term in zip(blocks, terms, strict=True)
         ]
-        blocks = [block * unit for block, unit in zip(blocks, self._units, strict=True)]
-        # A fixed prior beside a scaled one is a flat prior, and a reading of 0 for each z.
-        held = [f and bool(term.root.covariance) for f, term in zip(free, terms, strict=True)]
-        sizes = [block.shape[1] for block in blocks]
-        readings = np.eye(sum(sizes))[np.repeat(held, sizes)] if any(held) else np.empty((0, sum(sizes)))
-        blocks = np.split(np.vstack([np.hstack(blocks), readings]), np.cumsum(sizes)[:-1], axis=1)
-        data = np.append(reduced.data, np.zeros(len(readings)))
+        for block, unit in zip(blocks, self._units, strict=True):
+            block *= unit
+        fit_amplitude = any(term.scaled for term in terms)
+        fixed = [bool(term.root.covariance) and not term.scaled for term in terms]
+        free = [not (term.scaled if fit_amplitude else term.root.covariance) for term in terms]
+        data, count = reduced.data, reduced.count
+        if fit_amplitude and any(fixed):
+            blocks = _with_prior_readings(blocks, fixed)
+            added = len(blocks[0]) - len(data)
+            data, count = np.pad(data, (0, added)), count + added
 
-        self.form = StandardForm(blocks, free, data, reduced.count + len(readings))
-        self.scales = weigh_scales(self.form, fit_amplitude, fit_noise)
+        def study(form: StandardForm) -> tuple[Scales, float]:
+            scales = weigh_scales(form, fit_amplitude, fit_noise)
+            return scales, float(np.exp(scales.weights @ np.log(scales.ratios)))
+
+        tol = terms[0].root.view.lowering.tol
+        self.form, self.scales = StandardForm.studied(blocks, free, data, count, study, tol)
         self.deviance = self.scales.deviance + reduced.log_det
         self._inverse = 1 / (self.scales.ratios[:, np.newaxis] + self.form.spectrum)
 
@@ -83,7 +88,7 @@ class Fit:
     @cached_property
     def spreads(self) -> list[Array]:
         """Each term's rows of a root of the covariance of z. A variance is a sum of squares."""
-        form, (_, noise, weights, _) = self.form, vars(self.scales).values()
+        form, noise, weights = self.form, self.scales.noise, self.scales.weights
         within = np.diag(np.sqrt((weights * noise) @ self._inverse))
         between = (self._inverse - weights @ self._inverse).T * np.sqrt(weights)
         between *= (form.singular_values * form.projections)[:, np.newaxis]
@@ -97,3 +102,11 @@ class Fit:
 
     def _by_term(self, solution: Array) -> list[Array]:
         return [z * unit for z, unit in zip(self.form.split(solution), self._units, strict=True)]
+
+
+def _with_prior_readings(blocks: list[Array], fixed: list[bool]) -> list[Array]:
+    """A fixed prior beside a scaled one counts as a flat prior and a reading of 0 for each z."""
+    sizes = [block.shape[1] for block in blocks]
+    columns = np.flatnonzero(np.repeat(fixed, sizes))
+    readings = np.equal.outer(columns, np.arange(sum(sizes)))
+    return np.split(np.vstack([np.hstack(blocks), readings]), np.cumsum(sizes)[:-1], axis=1)

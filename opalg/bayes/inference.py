@@ -1,7 +1,7 @@
 """The posterior in one set of bases: choose the noise, and mix over the prior's lengths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeGuard
 
 import numpy as np
@@ -21,6 +21,7 @@ from opalg.spaces import Points
 
 _CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
+_HOPELESS = 40.0  # in −2 log evidence
 _FEWEST_FOR_A_LEVEL = 5
 
 
@@ -38,6 +39,7 @@ class Inference:
     alpha: float
     log_evidence: float
     white_rung: int
+    is_surely_white: bool
     unfinished: bool
 
 
@@ -69,12 +71,14 @@ class Inferrer:
         else:
             white, levels = self._mix(Reduced.stack(parts), alone, start), np.ones(len(parts))
 
-        mixture, length = white, 0.0
         pattern = self._pattern(white)
-        freedom = float(white.average(lambda fit: fit.freedom))
-        # Correlated noise shows in the residuals, unless the fit has been flexible enough to hide it.
-        if alone and correlate and (pattern > 1 or 10 * freedom > parts[0].count):
-            mixture, length = self._correlate(white)
+        unfinished = pattern > 4 and self._has_more_to_see(parts[0])
+        # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
+        suspect = pattern > 1 or 10 * white.average(lambda fit: fit.freedom) > parts[0].count
+        mixture, length = white, 0.0
+        ruled_out = bool(hinted and self.previous and self.previous.is_surely_white)
+        if alone and correlate and suspect and not unfinished and not ruled_out:
+            mixture, length, ruled_out = self._correlate(white)
         if alone:
             levels = np.sqrt(mixture.average(lambda fit: fit.noise_variance)).reshape(1)
         return Inference(
@@ -84,7 +88,8 @@ class Inferrer:
             max(whitener.alpha for whitener in whiteners),
             -mixture.deviance / 2 + sum(map(self._change_of_measure, self.noises, parts)),
             white.best_rung,
-            unfinished=pattern > 4 and self._has_more_to_see(parts[0]),
+            ruled_out,
+            unfinished,
         )
 
     def _reduce(self, equation: int, whitener: Whitener) -> Reduced:
@@ -125,23 +130,27 @@ class Inferrer:
             levels = np.maximum(levels * factors, 1e-10 * sizes * unknown)
         return mixture, levels
 
-    def _correlate(self, white: Mixture) -> tuple[Mixture, float]:
-        """The best exponential correlation of the noise, if the evidence clearly prefers one."""
+    def _correlate(self, white: Mixture) -> tuple[Mixture, float, bool]:
+        """The best exponential correlation of the noise, if the evidence clearly prefers one.
+
+        Gives the mixture, the length, and whether correlation is ruled out beyond doubt.
+        """
         space = self.noises[0].space
-        best, best_length = replace(white, deviance=white.deviance - SIGNIFICANT), 0.0
         if not _is_series(space) or len(np.unique(space.t)) < space.size:
-            return white, 0.0
-        last = white
+            return white, 0.0, True
+        tried: dict[float, Mixture] = {}
+        last, lowest = white, white.deviance
         for share in _CORRELATION_LENGTHS:
             length = share * float(np.ptp(space.t))
             reduced = self._reduce(0, Exponential(space.root_weights, space.t, length))
             start = last.best_rung if self.lowering.resolution > _EVERY_RUNG_UP_TO else None
-            last = self._mix(reduced, True, start)
-            if last.deviance < best.deviance:
-                best, best_length = last, length
-            elif last.deviance > best.deviance + 10 * SIGNIFICANT:
+            last = tried[length] = self._mix(reduced, True, start)
+            lowest = min(lowest, last.deviance)
+            if last.deviance > lowest + _HOPELESS:
                 break  # longer ones are worse still
-        return best if best_length else white, best_length
+        length = min(tried, key=lambda length: tried[length].deviance)
+        gain = white.deviance - tried[length].deviance
+        return (tried[length], length, False) if gain > SIGNIFICANT else (white, 0.0, gain < -_HOPELESS)
 
     def _pattern(self, mixture: Mixture) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""

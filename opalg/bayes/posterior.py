@@ -26,7 +26,7 @@ from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.spaces import L2, Finite
 
 _STD_PROBES = 64
-_NEGLIGIBLE = 0.03  # of the standard deviation
+_NEGLIGIBLE = 0.1  # of the standard deviation; the finer answer is several times closer still
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class _Conditioning(Problem[_Answer, Posterior]):
             against_std = max(against_std, ratio(max(mean.distance, std_gap), std_size))
         worst = max(changes, key=lambda change: change.error)
         # A band is only honest if the discretization error is small against its width.
-        too_tight = against_std > 0.1 and lowering.resolution < 500
+        too_tight = against_std > _NEGLIGIBLE and lowering.resolution < 500
         premature = fine.inference.unfinished or too_tight
         return Change(worst.error, worst.profile, against_std <= _NEGLIGIBLE, premature)
 

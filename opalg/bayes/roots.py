@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from opalg.algebra.fusion import fuse
 from opalg.algebra.operators import (
@@ -23,7 +22,7 @@ from opalg.algebra.operators import (
 )
 from opalg.arrays import Array, blocks
 from opalg.discrete.elements import Computed
-from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive
+from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import value_scales
 from opalg.spaces import L2, Points, Space
@@ -79,7 +78,7 @@ class Root:
         assert isinstance(space, L2)
         assert self.covariance is not None
         cross = self.view.cross(Evaluation(space, Points(t)), self.covariance)[:, self.pivots]
-        features = adjoint_of(self._solve(adjoint_of(cross), "N"))
+        features = adjoint_of(solve_triangular(self.factor[self.pivots], adjoint_of(cross)))
         variance = _pointwise_variance(self.covariance, t)
         if variance is None:  # refinement then makes the features hold all of it
             return features, np.zeros(len(t))
@@ -89,17 +88,9 @@ class Root:
     def section(self, z: Array) -> "Section":
         """E z, as a function."""
         weights = np.zeros(len(self.factor), np.result_type(z, self.factor))
-        weights[self.pivots] = self._solve(z, "C")
+        weights[self.pivots] = solve_triangular(adjoint_of(self.factor[self.pivots]), z)
         assert self.covariance is not None
         return Section((0,), self.view, self.covariance, weights)
-
-    def _solve(self, right: Array, trans: str) -> Array:
-        if not len(self.pivots):
-            return right
-        triangle = self.factor[self.pivots]
-        return np.asarray(
-            scipy.linalg.solve_triangular(triangle, right, trans, lower=True, check_finite=False)  # type: ignore[call-overload]
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,12 +61,13 @@ def pivoted_root(covariance: Array, scales: Array) -> tuple[Array, Array]:
     return root * scales, order[:rank]
 
 
-def triangular_factor(matrix: Array) -> Array:
-    """R of a QR factorization of a real matrix with more rows than columns."""
-    width = matrix.shape[1]
-    # Unlike geqrf, geqrt is recursive, and so keeps its speed on tall thin matrices.
-    factored, _, _ = scipy.linalg.lapack.dgeqrt(min(32, width), matrix, overwrite_a=True)
-    return np.triu(factored[:width])
+def solve_triangular(triangle: Array, right: Array) -> Array:
+    """triangle⁻¹ right, for a factor that came from pivoting or from QR.
+
+    Elimination leaves such a factor as it is, so this is substitution. SciPy's own routine
+    would wake a second pool of BLAS threads to compete with NumPy's, however small the system.
+    """
+    return np.linalg.solve(triangle, right)
 
 
 class Inverse:

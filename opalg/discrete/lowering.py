@@ -39,7 +39,7 @@ from opalg.kernels.features import features
 from opalg.spaces import L2, DirectSum, Finite, Space
 
 MAX_ENTRIES = 60_000_000
-_BLOCK_ENTRIES = 1 << 19
+_BLOCK_ENTRIES = 1 << 18
 # NumPy computes this many kernel values in about the time that compiling takes to repay.
 _WORTH_COMPILING = 1 << 23
 
@@ -67,6 +67,11 @@ class Lowering:
     def resolution(self) -> int:
         """The size of the largest basis of a function space."""
         return max((basis.size for basis in self.bases.values()), default=0)
+
+    @property
+    def tol(self) -> float:
+        """The accuracy that is wanted. With nothing to discretize, it is that of rounding."""
+        return self.survey.tol if self.bases else 0.0
 
     def basis(self, space: Space) -> Basis:
         assert isinstance(space, L2)
@@ -146,14 +151,15 @@ class Lowering:
     def bind(self, node: Integral) -> BoundKernel:
         """The kernel of `node`, with what a backend needs to know about it."""
         tol = self.survey.tol
-        # A root of a covariance magnifies its errors, so it always gets full accuracy.
-        accuracy = 1e-13 if node.positive else float(np.clip(tol / 1000, 1e-14, 1e-10))
+        # Refinement sees the errors of quadrature as it sees any other. But a square operator
+        # may be a covariance, whose root would magnify them.
+        accuracy = max(tol / 100, 1e-14) if node.domain != node.codomain else 1e-13
         return BoundKernel(
             node.kernel,
             self.survey.lines(node.kernel),
             features(node.kernel).stationary,
             accuracy,
-            tol,
+            max(tol, 100 * accuracy),
             compiled=self.size(node.domain) * self.size(node.codomain) >= _WORTH_COMPILING,
         )
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
-from opalg.discrete.linalg import triangular_factor
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Whitener
 
@@ -70,7 +69,7 @@ def reduce_readings(
         count += len(block)
         factor = np.concatenate([factor, block])
         if len(factor) > factor.shape[1]:
-            factor = triangular_factor(factor)
+            factor = np.linalg.qr(factor, mode="r")
     return Reduced(factor[:, :-1], factor[:, -1], count, whitener.log_det * count / len(data))
 
 

@@ -1,13 +1,18 @@
 """One factorization that serves every α: min ‖F β + T z − y‖² + α ‖z‖², with β free."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
-import scipy
 
 from opalg.arrays import EPSILON, Array
-from opalg.discrete.linalg import norm
+from opalg.discrete.linalg import norm, solve_triangular
 from opalg.errors import IllPosedError
+
+T = TypeVar("T")
+
+_WORTH_SQUARING = 128
 
 
 class StandardForm:
@@ -20,7 +25,7 @@ class StandardForm:
     """
 
     def __init__(
-        self, blocks: Sequence[Array], free: Sequence[bool], data: Array, count: int
+        self, blocks: Sequence[Array], free: Sequence[bool], data: Array, count: int, gram: bool
     ) -> None:
         self.sizes = [block.shape[1] for block in blocks]
         self.free = np.repeat(free, self.sizes).astype(bool)
@@ -33,13 +38,36 @@ class StandardForm:
             penalized, data = penalized - image @ self._coupling, data - image @ self._free_data
         self.count = count - image.shape[1]
 
-        left, values, right = np.linalg.svd(penalized, full_matrices=False)
+        self.squared = gram and min(penalized.shape) > _WORTH_SQUARING
+        svd = _svd_by_gram if self.squared else partial(np.linalg.svd, full_matrices=False)
+        left, values, right = svd(penalized)
         rank = min(int((values > rounding).sum()), self.count)
         self.singular_values, self.right = values[:rank], right[:rank].T
         self.spectrum = self.singular_values**2
         self.projections = left[:, :rank].T @ data
         outside = data - left[:, :rank] @ self.projections
         self.remainder = float(outside @ outside) if rank < self.count else 0.0
+
+    @staticmethod
+    def studied(
+        blocks: Sequence[Array],
+        free: Sequence[bool],
+        data: Array,
+        count: int,
+        study: Callable[["StandardForm"], tuple[T, float]],
+        tol: float,
+    ) -> tuple["StandardForm", T]:
+        """The form, and what `study` finds in it. `study` also gives the α that it settled on.
+
+        The eigenvalues of T*T come three times as fast as the singular values of T. They are
+        kept if α is so large that the digits lost in squaring do not reach `tol`.
+        """
+        form = StandardForm(blocks, free, data, count, gram=tol > 1e-9)
+        finding, alpha = study(form)
+        if form.squared and alpha * tol < 1e-15 * form.spectrum.max(initial=0):
+            form = StandardForm(blocks, free, data, count, gram=False)
+            finding, _ = study(form)
+        return form, finding
 
     def split(self, solution: Array) -> list[Array]:
         """The rows of a solution that belong to each block."""
@@ -62,7 +90,7 @@ class StandardForm:
         seen = self.right.shape[1]
         z = self.right @ directions
         if seen < len(z) and unseen:
-            z = np.hstack([z, unseen * np.linalg.qr(self.right, mode="complete")[0][:, seen:]])
+            z = np.hstack([z, unseen * (np.eye(len(z)) - self.right @ self.right.T)])
         own = noise * np.eye(len(self._triangle))
         z = np.hstack([z, np.zeros((len(z), len(own)))])
         beta = -self._coupling @ z
@@ -83,8 +111,18 @@ class StandardForm:
         solution = np.empty((len(self.free), *z.shape[1:]))
         solution[~self.free] = z
         if self.free.any():
-            solution[self.free] = scipy.linalg.solve_triangular(self._triangle, fitted_by_free)
+            solution[self.free] = solve_triangular(self._triangle, fitted_by_free)
         return solution
+
+
+def _svd_by_gram(matrix: Array) -> tuple[Array, Array, Array]:
+    if len(matrix) < matrix.shape[1]:
+        left, values, right = _svd_by_gram(matrix.T)
+        return right.T, values, left.T
+    squares, right = np.linalg.eigh(matrix.T @ matrix)
+    kept = np.flatnonzero(squares > 8 * EPSILON * squares[-1])[::-1]
+    values, right = np.sqrt(squares[kept]), right[:, kept]
+    return matrix @ right / values, values, right.T
 
 
 def _factor_free(columns: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from opalg.arrays import Array
-from opalg.discrete.linalg import norm, triangular_factor
+from opalg.discrete.linalg import norm
 from opalg.errors import ConvergenceError
 
 _MAX_STEPS = 200
@@ -56,7 +56,7 @@ def _newton(nodes: Nodes, data: Array, alpha: float, c: Array) -> Array:
         unclipped = table @ c
         inside = (unclipped >= low) & (unclipped <= high)
         gradient = alpha * c + (weights * unclipped.clip(low, high)) @ table - data
-        triangle = triangular_factor(np.vstack([roots[inside] * table[inside], ridge]))
+        triangle = np.linalg.qr(np.vstack([roots[inside] * table[inside], ridge]), mode="r")
         step = -scipy.linalg.cho_solve((triangle, False), gradient, check_finite=False)
         change = table @ step
         arguments = (unclipped, change, step)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy
 
 from opalg.algebra.constructors import columns, volterra
 from opalg.algebra.equations import System, Unknown
@@ -25,7 +24,7 @@ from opalg.algebra.operators import (
 )
 from opalg.algebra.structure import is_unbounded, reads_directly, takes_coefficients
 from opalg.arrays import Array
-from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive
+from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
 from opalg.errors import DataError, IllPosedError
@@ -145,7 +144,7 @@ def _through_sites(covariance: Integral, sites: Array) -> Operator:
     table = covariance.kernel.table(sites, sites)
     require_positive(table, f"the covariance {covariance!r}", 1e-9)
     root, pivots = pivoted_root(table, np.sqrt(table.diagonal().real))
-    weights = adjoint_of(scipy.linalg.solve_triangular(root[pivots], np.eye(len(pivots)), lower=True))
+    weights = adjoint_of(solve_triangular(root[pivots], np.eye(len(pivots))))
     centres = Points(sites[pivots])
     sections = Integral(centres, covariance.codomain, covariance.kernel)
     return sections @ Matrix(Euclidean(len(pivots)), centres, weights)

@@ -81,8 +81,7 @@ class Regularized(Problem[_Answer, Solution]):
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
         transforms = [piece.transform and piece.transform(lowering) for piece in self.pieces]
-        form = self._factor(lowering, transforms)
-        choice = self._choose(form)
+        form, choice = self._factor(lowering, transforms)
         alpha = choice.alpha
         q = self.scheme.filter(form.spectrum, alpha)
         solution = form.filtered(q)
@@ -120,7 +119,7 @@ class Regularized(Problem[_Answer, Solution]):
 
     def _factor(
         self, lowering: Lowering, transforms: list[Array | None]
-    ) -> StandardForm:
+    ) -> tuple[StandardForm, Choice]:
         columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in self.pieces]
         parts = []
         for row, data, noise in zip(self.rows, self.data, self.noises, strict=True):
@@ -137,7 +136,12 @@ class Regularized(Problem[_Answer, Solution]):
             )
         ]
         free = [piece.free for piece in self.pieces]
-        return StandardForm(blocks, free, reduced.data, reduced.count)
+
+        def study(form: StandardForm) -> tuple[Choice, float]:
+            choice = self._choose(form)
+            return choice, choice.alpha
+
+        return StandardForm.studied(blocks, free, reduced.data, reduced.count, study, lowering.tol)
 
     def _choose(self, form: StandardForm) -> Choice:
         if self.scheme.alpha is not None:

@@ -133,7 +133,7 @@ class Tracer(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options or ufunc.nout != 1 or ufunc.signature:
             self.tape.refuse()
-        if all("O" in loop for loop in ufunc.types):  # Python code in a ufunc's clothing
+        if ufunc.ntypes == 1 and "O" in ufunc.types[0]:  # Python code in a ufunc's clothing
             self.tape.refuse()
         if any(isinstance(x, np.ndarray) and x.ndim for x in inputs):
             boxed = [_box(x) for x in inputs]
