@@ -43,7 +43,8 @@ def draw(
         style = {"marker": "."} | style
     parts = {"real part": np.real, "imaginary part": np.imag}
     for label, part in parts.items() if np.iscomplexobj(values) else [(None, np.real)]:
-        (line,) = ax.plot(t[order], part(values)[order], **({"label": label} | style))
+        options: dict[str, Any] = {"label": label, **style}
+        (line,) = ax.plot(t[order], part(values)[order], **options)
         if limits:
             low, high = (part(limit)[order] for limit in limits)
             ax.fill_between(t[order], low, high, color=line.get_color(), alpha=0.25, linewidth=0)

@@ -1,6 +1,6 @@
 """Immutable values, compared and hashed by structure."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
@@ -9,7 +9,7 @@ import numpy as np
 T = TypeVar("T")
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def immutable(cls: type[T]) -> type[T]:
     """Declare the fields of a `Value`, which supplies equality itself."""
     return dataclass(frozen=True, eq=False, repr=False)(cls)
@@ -22,7 +22,7 @@ class Value:
 
     @cached_property
     def _key(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in fields(self) if field.compare)
+        return tuple(getattr(self, own.name) for own in fields(self) if own.compare)
 
     @cached_property
     def _hash(self) -> int:
@@ -40,7 +40,7 @@ class Value:
 
     def __getstate__(self) -> dict[str, Any]:
         # Caches stay behind: a hash, for one, differs between processes.
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 def _fingerprint(item: object) -> object:

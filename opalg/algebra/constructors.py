@@ -18,7 +18,7 @@ from opalg.algebra.operators import (
     Operator,
     Zero,
 )
-from opalg.algebra.vectors import Vector, as_vector
+from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import as_array, as_count, as_scalar
 from opalg.errors import DataError, SpaceError
 from opalg.kernels.covariances import Matern
@@ -27,7 +27,6 @@ from opalg.spaces import L2, Euclidean, Finite, Points, Space, as_space, direct_
 from opalg.tracing import Function, as_function
 
 KernelLike: TypeAlias = Callable[[Any, Any], Any] | complex
-VectorLike: TypeAlias = Vector | Callable[[Any], Any] | ArrayLike | Sequence[Any]
 
 
 def integral(
@@ -140,7 +139,9 @@ def block(rows: Sequence[Sequence[Operator | int | None]], *, name: str | None =
         _shared(column, "domain", f"column {j}") for j, column in enumerate(zip(*rows, strict=True))
     ]
     filled = tuple(
-        tuple(e if isinstance(e, Operator) else Zero(X, Y) for e, X in zip(row, domains, strict=True))
+        tuple(
+            e if isinstance(e, Operator) else Zero(X, Y) for e, X in zip(row, domains, strict=True)
+        )
         for row, Y in zip(rows, codomains, strict=True)
     )
     return Block(direct_sum(*domains), direct_sum(*codomains), filled, name=name)

@@ -6,7 +6,8 @@ on `Euclidean(1)`, so every later pass has only operators to think about.
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from opalg.algebra.operators import (
     Adjoint,
     Block,
     Columns,
+    Derivative,
     Evaluation,
     Identity,
     Integral,
@@ -30,9 +32,21 @@ from opalg.algebra.operators import (
     scaled,
     total,
 )
-from opalg.algebra.vectors import Applied, Combination, Known, Stacked, Values, Vector, as_vector
+from opalg.algebra.vectors import (
+    Applied,
+    Combination,
+    Curve,
+    Known,
+    Stacked,
+    Values,
+    Vector,
+    as_vector,
+)
 from opalg.kernels.derived import mirrored
+from opalg.kernels.features import features
 from opalg.spaces import L2, Euclidean, Finite
+from opalg.tracing import Formula, Traced
+from opalg.tracing.derivative import is_differentiable, slope
 
 _LINE = Euclidean(1)
 
@@ -114,13 +128,16 @@ def _mirror(integral: Integral) -> Integral:
 
 def _chain(operators: list[Operator]) -> Operator:
     """The product of fused operators, each evaluation fused with its neighbour."""
+    pending = [factor for operator in operators for factor in factors_of(operator)][::-1]
     done: list[Operator] = []
-    for factor in (factor for operator in operators for factor in factors_of(operator)):
+    while pending:
+        factor = pending.pop()
         pair = _join(done[-1], factor) if done else None
         if pair is None:
             done.append(factor)
         else:
-            done[-1:] = factors_of(pair)
+            done.pop()
+            pending += reversed(factors_of(pair))
     return product(*done)
 
 
@@ -132,6 +149,9 @@ def _join(left: Operator, right: Operator) -> Operator | None:
         return left
     if isinstance(left, Evaluation):
         return _sampled(left, right)
+    if isinstance(left, Derivative) and isinstance(right, Columns):
+        slopes = [_differentiated(vector, left) for vector in right.vectors]
+        return replace(right, vectors=tuple(filter(None, slopes))) if all(slopes) else None
     if isinstance(right, Adjoint) and isinstance(right.operator, Evaluation):
         fused = _sampled(right.operator, adjoint(left))
         return None if fused is None else adjoint(fused)
@@ -143,6 +163,23 @@ def _join(left: Operator, right: Operator) -> Operator | None:
         rows = tuple((_chain([entry, right]),) for (entry,) in left.rows)
         return Block(right.domain, left.codomain, rows)
     return None
+
+
+def _differentiated(vector: Vector, derivative: Derivative) -> Vector | None:
+    """The exact derivative of a smooth formula; None for any other function."""
+    space = derivative.domain
+    for _ in range(derivative.order):
+        function = vector.function if isinstance(vector, Curve) else None
+        if not isinstance(function, Traced) or not is_differentiable(function.formula):
+            return None
+        if any(space.a < -kink.c < space.b for kink in features(function).kinks):
+            return None
+        vector = as_vector(partial(_slope_in_coordinate, function.formula, space.log), space)
+    return vector
+
+
+def _slope_in_coordinate(formula: Formula, log: bool, s: Any) -> Any:
+    return slope(formula, s) * s if log else slope(formula, s)
 
 
 def _ends_reading(operator: Operator) -> bool:
@@ -190,5 +227,7 @@ def _sampled(reading: Evaluation, operator: Operator) -> Operator | None:
         case Block(rows=(row,)):
             return Block(operator.domain, points, (tuple(map(read, row)),))
         case Power() if operator.exponent > 1 and operator.exponent.is_integer():
-            return _chain([reading, operator.operator, operator.operator ** (operator.exponent - 1)])
+            return _chain(
+                [reading, operator.operator, operator.operator ** (operator.exponent - 1)]
+            )
     return None

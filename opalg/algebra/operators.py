@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any, overload
 
 from opalg.algebra.expression import Expression
-from opalg.algebra.vectors import Applied, Vector, as_vector
+from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
 from opalg.arrays import Array, as_real, as_scalar
 from opalg.spaces import L2, Finite, Space, require_match
 from opalg.tracing import Function
@@ -56,7 +56,7 @@ class Operator(Expression):
     @overload
     def __matmul__(self, other: LinearForm) -> LinearForm: ...
     @overload
-    def __matmul__(self, other: object) -> Vector: ...
+    def __matmul__(self, other: VectorLike) -> Vector: ...
     def __matmul__(self, other: object) -> Any:
         if isinstance(other, Operator):
             require_match(self.domain, other.codomain, "compose, as the spaces between differ")

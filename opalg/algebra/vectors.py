@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -20,6 +20,8 @@ from opalg.values import immutable
 if TYPE_CHECKING:
     from opalg.algebra.equations import LinearForm
     from opalg.algebra.operators import Operator
+
+VectorLike: TypeAlias = "Vector | Callable[[Any], Any] | ArrayLike | Sequence[Any]"
 
 
 @immutable
@@ -72,21 +74,21 @@ class Vector(Expression):
     @overload
     def __add__(self, other: LinearForm) -> LinearForm: ...
     @overload
-    def __add__(self, other: object) -> Vector: ...
+    def __add__(self, other: VectorLike) -> Vector: ...
     def __add__(self, other: object) -> Any:
         return self._plus(1.0, other)
 
     @overload
     def __sub__(self, other: LinearForm) -> LinearForm: ...
     @overload
-    def __sub__(self, other: object) -> Vector: ...
+    def __sub__(self, other: VectorLike) -> Vector: ...
     def __sub__(self, other: object) -> Any:
         return self._plus(-1.0, other)
 
-    def __radd__(self, other: object) -> Vector:
+    def __radd__(self, other: VectorLike) -> Vector:
         return self + other
 
-    def __rsub__(self, other: object) -> Vector:
+    def __rsub__(self, other: VectorLike) -> Vector:
         return -self + other
 
     def __neg__(self) -> Vector:

@@ -71,7 +71,9 @@ class Fit:
     @property
     def freedom(self) -> float:
         """The effective number of parameters."""
-        return float(self.scales.weights @ self._inverse @ self.form.spectrum + self.form.free.sum())
+        return float(
+            self.scales.weights @ self._inverse @ self.form.spectrum + self.form.free.sum()
+        )
 
     @cached_property
     def amplitudes(self) -> list[float]:

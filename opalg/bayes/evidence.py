@@ -50,7 +50,9 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, fit_noise: bool) -> Sc
         if fit_noise:
             value += _half_cauchy(noise / (energy / n))
         if fit_amplitude:
-            value += _half_cauchy(noise / ratios / ((energy if fit_noise else max(energy, n)) / trace))
+            value += _half_cauchy(
+                noise / ratios / ((energy if fit_noise else max(energy, n)) / trace)
+            )
         if fit_noise and fit_amplitude:  # σ is integrated out, about its best value at each κ
             return value - np.log(4 * np.pi / n), misfit / max(n - 2, 1)
         return value, noise
@@ -71,7 +73,9 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, fit_noise: bool) -> Sc
     kept = slice(first, last + 1)
     total = float(scipy.special.logsumexp(-values / 2))
     weights = np.exp(-values[kept] / 2 - total)
-    return Scales(np.exp(grid[kept]), noise[kept], weights / weights.sum(), -2 * (total + np.log(step)))
+    return Scales(
+        np.exp(grid[kept]), noise[kept], weights / weights.sum(), -2 * (total + np.log(step))
+    )
 
 
 def _half_cauchy(variance: Array) -> Array:

@@ -150,7 +150,11 @@ class Inferrer:
                 break  # longer ones are worse still
         length = min(tried, key=lambda length: tried[length].deviance)
         gain = white.deviance - tried[length].deviance
-        return (tried[length], length, False) if gain > SIGNIFICANT else (white, 0.0, gain < -_HOPELESS)
+        return (
+            (tried[length], length, False)
+            if gain > SIGNIFICANT
+            else (white, 0.0, gain < -_HOPELESS)
+        )
 
     def _pattern(self, mixture: Mixture) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""

@@ -103,13 +103,18 @@ class Mixture:
             if t is None:
                 space = term.root.view.space
                 assert isinstance(space, Finite)
-                features, remainder = term.root.factor / space.root_weights[:, np.newaxis], np.zeros(1)
+                features, remainder = (
+                    term.root.factor / space.root_weights[:, np.newaxis],
+                    np.zeros(1),
+                )
             else:
                 features, remainder = term.root.features(t)
             parts = 1 + term.is_complex
             spread = features @ complex_rows(fit.spreads[index], term.is_complex)
             means.append(features @ complex_rows(fit.means[index], term.is_complex))
-            variances.append((np.abs(spread) ** 2).sum(axis=1) / parts + fit.amplitudes[index] * remainder)
+            variances.append(
+                (np.abs(spread) ** 2).sum(axis=1) / parts + fit.amplitudes[index] * remainder
+            )
         between = np.abs(np.array(means) - self.weights @ np.array(means)) ** 2 / parts
         return np.asarray(np.sqrt(self.weights @ (np.array(variances) + between)))
 

@@ -44,14 +44,18 @@ class _Conditioning(Problem[_Answer, Posterior]):
     patience = 140
     most_size = 4500
 
-    def __init__(self, model: Model, noises: Sequence[Noise], alpha: float, correlate: bool) -> None:
+    def __init__(
+        self, model: Model, noises: Sequence[Noise], alpha: float, correlate: bool
+    ) -> None:
         self.model, self.noises, self.alpha, self.correlate = model, noises, alpha, correlate
         covariances = [*(b.covariance for b in model.beliefs), *(noise.cov for noise in noises)]
         columns = [operator for belief in model.beliefs for operator in belief.column]
         self.operators = (*columns, *model.data, *filter(None, covariances))
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
-        inferrer = Inferrer(self.model, self.noises, lowering, previous and previous.inference)
+        inferrer = Inferrer(
+            self.model, self.noises, lowering, previous.inference if previous else None
+        )
         inference = inferrer.infer(self.alpha, self.correlate)
         means, stds = [], []
         for index, belief in enumerate(self.model.beliefs):
@@ -83,7 +87,7 @@ class _Conditioning(Problem[_Answer, Posterior]):
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Posterior:
         inference, system = answer.inference, self.model.system
         stds = list(map(_noise_std, self.noises, inference.levels))
-        parameters = {}
+        parameters: dict[str, float] = {}
         for belief in self.model.beliefs:
             if isinstance(belief.prior, Smooth):
                 length = belief.prior.length(belief.unknown.space, inference.mixture.best_rung)
@@ -133,7 +137,9 @@ def posterior(
     spaces = [y.space for y in system.data]
     noises = noise_of(spaces, noise_std, noise_cov)
     if any(not noise.known and not is_finite(noise.space) for noise in noises):
-        raise DataError("data that are a function show no noise to fit; give noise_std or noise_cov")
+        raise DataError(
+            "data that are a function show no noise to fit; give noise_std or noise_cov"
+        )
     if scheme is None:
         plain = noises[0].std is None
         return refine(_Conditioning(model, noises, 0.0, correlate=plain), backend, tol)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.algebra.constructors import VectorLike, covariance
+from opalg.algebra.constructors import covariance
 from opalg.algebra.operators import Operator
+from opalg.algebra.vectors import VectorLike
 from opalg.arrays import Array, as_array
 from opalg.errors import DataError
 from opalg.kernels import matern

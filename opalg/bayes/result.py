@@ -51,7 +51,9 @@ class Posterior(Estimate):
                 raise DataError(f"the unknown lies in {space}, so leave out t")
             return self._mixture.std(index, None)
         if not isinstance(space, L2):
-            raise SpaceError("this posterior has several unknowns; pick one, as in result[x].std(t)")
+            raise SpaceError(
+                "this posterior has several unknowns; pick one, as in result[x].std(t)"
+            )
         if t is None:
             raise DataError(f"the unknown is a function in {space}, so give locations t")
         t = space.inside(t)

@@ -20,7 +20,7 @@ from opalg.algebra.operators import (
     Sum,
     Zero,
 )
-from opalg.arrays import Array
+from opalg.arrays import EPSILON, Array
 from opalg.discrete.linalg import adjoint_of, norm
 from opalg.discrete.lowering import Lowering
 from opalg.errors import DataError
@@ -69,11 +69,15 @@ def apply(lowering: Lowering, node: Operator, x: Term) -> Term:
             return x
         case Block():
             return _block(lowering, node, x)
-    y, gain = _leaf(lowering, node, x)
+        case Derivative():
+            return _differentiate(lowering, node, x)
+    result, gain = _leaf(lowering, node, x.coordinates)
     size = norm(x.coordinates)
     doubt = gain * (x.scale - size + _CANCELLED * size)
     inputs = node.vectors if isinstance(node, Columns) else ()
-    return Term(y, max(norm(y), doubt), max([x.noise, *(vector.error for vector in inputs)]))
+    return Term(
+        result, max(norm(result), doubt), max([x.noise, *(vector.error for vector in inputs)])
+    )
 
 
 def _add(terms: list[Term]) -> Term:
@@ -95,9 +99,21 @@ def _block(lowering: Lowering, node: Block, x: Term) -> Term:
     return Term(np.concatenate(coordinates), norm(np.array(scales)), max(noises))
 
 
-def _leaf(lowering: Lowering, node: Operator, term: Term) -> tuple[Array, float]:
+def _differentiate(lowering: Lowering, node: Derivative, x: Term) -> Term:
+    """Differentiation magnifies rounding and inherited errors alike, and `noise` says so."""
+    basis = lowering.basis(node.domain)
+    length, panels = float(np.ptp(basis.edges)), len(basis.edges) - 1
+    y, rounding, inherited = x.coordinates, EPSILON * x.scale, x.noise * x.scale
+    for _ in range(node.order):
+        y = basis.differentiate(y, (4 * rounding + inherited) / (norm(y) or 1))
+        rounding *= 300 * panels / length
+        inherited *= basis.size / length
+    scale = max(norm(y), x.scale / length**node.order)
+    return Term(y, scale, min((rounding + inherited) / (scale or 1), 1))
+
+
+def _leaf(lowering: Lowering, node: Operator, x: Array) -> tuple[Array, float]:
     """The image, and a rough size of the operator."""
-    x = term.coordinates
     match node:
         case Zero():
             return np.zeros(lowering.size(node.codomain)), 0.0
@@ -106,12 +122,6 @@ def _leaf(lowering: Lowering, node: Operator, term: Term) -> tuple[Array, float]
         case Adjoint(operator=Multiplication() as inner):
             y, gain = _multiply(lowering, inner, x.conj())
             return y.conj(), gain
-        case Derivative():
-            for order in range(node.order):
-                noise = max(term.noise, 1e-15 * 100**order)
-                x = lowering.basis(node.domain).differentiate(x, noise)
-            low, high = node.domain.span
-            return x, (100 / (high - low)) ** node.order
         case Evaluation():
             values = lowering.basis(node.domain).evaluate(x, node.codomain.locations)
             _, weights = lowering.basis(node.domain).rule()

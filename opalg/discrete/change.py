@@ -1,6 +1,8 @@
 """How much an answer changed from one level to the next, and where."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,18 +13,20 @@ from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.spaces import L2, Finite
 
+# For each function: its space, some locations, and the share of the squared change at each.
+Profile: TypeAlias = list[tuple[L2, Array, Array]]
+
 
 @dataclass(frozen=True)
 class Change:
     """`error` is the relative change.
 
-    `profile` says where it lies: for each function, its space, some locations, and the share
-    of the squared change at each. `negligible` says that noise dwarfs it, and `premature`
-    that the two levels may agree only because both are too coarse.
+    `profile` finds where it lies. `negligible` says that noise dwarfs it, and `premature` that
+    the two levels may agree only because both are too coarse.
     """
 
     error: float
-    profile: list[tuple[L2, Array, Array]] = field(default_factory=list)
+    profile: Callable[[], Profile] = list
     negligible: bool = False
     premature: bool = False
 
@@ -33,11 +37,12 @@ class Difference:
 
     distance: float
     size: float
-    profile: list[tuple[L2, Array, Array]]
+    profile: Profile
 
     @staticmethod
     def between(coarse: Vector, fine: Vector, lowering: Lowering) -> "Difference":
-        gaps, values, places = [], [], []
+        gaps: list[Array] = []
+        values, places = [], []
         for before, after in zip(leaves_of(coarse), leaves_of(fine), strict=True):
             space = after.space
             if isinstance(space, Finite):
@@ -55,7 +60,7 @@ class Difference:
 
     def change(self, scale: float = 0.0) -> Change:
         """The change relative to the finer vector, or to `scale` if that is larger."""
-        return Change(ratio(self.distance, max(self.size, scale)), self.profile)
+        return Change(ratio(self.distance, max(self.size, scale)), self.profile.copy)
 
 
 def ratio(change: float, size: float) -> float:

@@ -7,10 +7,9 @@ from typing import Any, SupportsFloat
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from opalg.algebra.constructors import VectorLike
 from opalg.algebra.fusion import as_column, fuse
 from opalg.algebra.operators import Operator
-from opalg.algebra.vectors import Vector, as_vector
+from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import Array, as_values
 from opalg.discrete.action import lower_vector
 from opalg.discrete.backend import Backend
@@ -53,13 +52,13 @@ class Coordinates:
         return self._lowering.element(self.space, values)
 
 
-class Discretized(LinearOperator):  # type: ignore[type-arg]
+class Discretized(LinearOperator):
     """A matrix from `domain_basis` to `codomain_basis`. Its adjoint is its conjugate transpose."""
 
     def __init__(
         self, array: Array, domain: Coordinates, codomain: Coordinates, error: SupportsFloat
     ) -> None:
-        super().__init__(array.dtype, array.shape)  # type: ignore[arg-type]
+        super().__init__(array.dtype, array.shape)  # type: ignore[call-arg]
         self.domain_basis = domain
         self.codomain_basis = codomain
         self._array = array

@@ -4,11 +4,11 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from opalg.algebra.constructors import VectorLike, functional
+from opalg.algebra.constructors import functional
 from opalg.algebra.fusion import adjoint, as_column, fuse
 from opalg.algebra.operators import Operator
 from opalg.algebra.structure import reads_directly
-from opalg.algebra.vectors import Vector, as_vector
+from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.discrete import linalg
 from opalg.discrete.action import Term, lower_vector
 from opalg.discrete.backend import Backend

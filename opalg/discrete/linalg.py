@@ -1,5 +1,7 @@
 """Dense factorizations, with the checks that turn a bad matrix into a clear error."""
 
+from typing import Any
+
 import numpy as np
 import scipy
 
@@ -53,7 +55,7 @@ def pivoted_root(covariance: Array, scales: Array) -> tuple[Array, Array]:
     standard deviation is judged negligible.
     """
     scales = np.where(scales > 0, scales, 1)[:, np.newaxis]
-    (pstrf,) = scipy.linalg.get_lapack_funcs(("pstrf",), (covariance,))
+    pstrf = _lapack("pstrf", covariance)
     factor, order, rank, _ = pstrf(covariance / scales / scales.T, _NEGLIGIBLE_VARIANCE, lower=1)
     order = order - 1  # LAPACK counts from 1
     root = np.empty((len(covariance), rank), covariance.dtype)
@@ -83,7 +85,7 @@ class Inverse:
         self.row_scales = _reciprocal(magnitude.max(axis=1))
         self.column_scales = _reciprocal((magnitude * self.row_scales).max(axis=0))
         scales = self.row_scales * self.column_scales.T
-        getrf, gecon = scipy.linalg.get_lapack_funcs(("getrf", "gecon"), (matrix,))
+        getrf, gecon = _lapack("getrf", matrix), _lapack("gecon", matrix)
         self.factors = getrf(matrix * scales)[:2]
         reciprocal_condition, _ = gecon(self.factors[0], (magnitude * scales).sum(axis=0).max())
         if not reciprocal_condition > _SINGULAR:
@@ -96,6 +98,10 @@ class Inverse:
         columns = right.reshape(len(right), -1) * self.row_scales
         solved = scipy.linalg.lu_solve(self.factors, columns, check_finite=False)
         return np.asarray(solved * self.column_scales).reshape(right.shape)
+
+
+def _lapack(name: str, matrix: Array) -> Any:
+    return scipy.linalg.get_lapack_funcs(name, (matrix,))
 
 
 def _reciprocal(sizes: Array) -> Array:

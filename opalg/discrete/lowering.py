@@ -185,7 +185,9 @@ class Lowering:
                 return _finite(basis.project(lambda s: m(s)[:, np.newaxis] * basis.at(s)), m)
             case Derivative():
                 basis = self.basis(node.domain)
-                return np.linalg.matrix_power(basis.differentiate(np.eye(basis.size), 0), node.order)
+                return np.linalg.matrix_power(
+                    basis.differentiate(np.eye(basis.size), 0), node.order
+                )
             case Evaluation():
                 points = FiniteBasis(node.codomain, rows)
                 values = self.basis(node.domain).at(points.locations)

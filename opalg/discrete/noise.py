@@ -137,7 +137,10 @@ class Noise:
 def value_scales(lowering: Lowering, space: Space) -> Array:
     """The factors from values to coordinates; 1 for the coordinates of a function."""
     return np.concatenate(
-        [s.root_weights if isinstance(s, Finite) else np.ones(lowering.size(s)) for s in space.leaves]
+        [
+            s.root_weights if isinstance(s, Finite) else np.ones(lowering.size(s))
+            for s in space.leaves
+        ]
     )
 
 

@@ -7,6 +7,7 @@ would square the condition.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def reduce_readings(
     becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
     """
     sizes, is_complex = zip(*columns, strict=True)
-    factor = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
+    factor: Any = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
     count = 0
     for rows in whitener.regroup(lowering.row_blocks(operator)):
         block = whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)

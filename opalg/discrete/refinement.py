@@ -124,6 +124,7 @@ def _converge(
             if len(errors) > 5 and errors[-1] < 1e-6 and min(errors[-4:]) > errors[-5] > survey.tol:
                 return fine, errors[-1], "rounding has taken over"
 
+            # A change that falls fast is best left to the next level, which is needed anyway.
             slow = errors[-1] > 0.02 * errors[-2]
             if slow and seams and lowering.resolution >= max(map(len, seams.values())) / 3:
                 breaks, seams = seams, {}
@@ -143,7 +144,7 @@ def _converge(
 def _where_needed(change: Change, lowering: Lowering, tol: float) -> dict[L2, Any]:
     """Breaks that keep the present panels and quarter the few where the change lies, if it does."""
     breaks: dict[L2, Any] = {}
-    for space, locations, shares in change.profile:
+    for space, locations, shares in change.profile():
         edges = lowering.basis(space).edges
         panel = np.searchsorted(edges[1:-1], space.coordinate(locations))
         share = np.bincount(panel, shares, len(edges) - 1)

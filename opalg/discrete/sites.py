@@ -49,7 +49,9 @@ def split_direct(operator: Operator, sites: Points) -> tuple[Operator, Operator]
             rest, direct = split_direct(operator.factors[-1], sites)
             return product(*operator.factors[:-1], rest), product(*operator.factors[:-1], direct)
         case Sum():
-            rests, directs = zip(*(split_direct(term, sites) for term in operator.terms), strict=True)
+            rests, directs = zip(
+                *(split_direct(term, sites) for term in operator.terms), strict=True
+            )
             return total(*rests), total(*directs)
         case Block() if _is_column(operator):
             pairs = [split_direct(entry, sites) for (entry,) in operator.rows]

@@ -59,8 +59,7 @@ class Survey:
             self.meshes[space] = self.meshes[space].with_breaks(breaks)
 
     def _add_seams(self, space: L2, locations: Array) -> None:
-        seams = np.union1d(self.seams.get(space, []), locations)
-        self.seams[space] = seams
+        self.seams[space] = np.union1d(self.seams.get(space, []), locations)
 
     def usable_seams(self) -> dict[L2, Array]:
         """The seams of each space where they are few enough for a mesh."""
@@ -74,7 +73,9 @@ class Survey:
             if not isinstance(vector.function, Expansion):
                 self._function(vector.function, vector.space)
         else:
-            self._add_breaks(vector.space, resolve(vector, self.meshes[vector.space], self.tol / 10))
+            self._add_breaks(
+                vector.space, resolve(vector, self.meshes[vector.space], self.tol / 10)
+            )
 
     def _function(self, function: Function, space: L2) -> None:
         if isinstance(function, Traced) and not function.formula.steps:
@@ -87,7 +88,8 @@ class Survey:
             return
         self._slices(node, transposed=False)
         if isinstance(node.codomain, L2):
-            self._slices(node, transposed=True)
+            if not _is_convolution(node):
+                self._slices(node, transposed=True)
             self._add_breaks(node.codomain, [-c for _, b, c in self.lines(node.kernel) if not b])
         else:
             for line in self.lines(node.kernel):
@@ -100,18 +102,26 @@ class Survey:
         space, other = (node.codomain, node.domain) if transposed else (node.domain, node.codomain)
         assert isinstance(space, L2)
         known = self.lines(node.kernel)
-        suspects = known | features(node.kernel).ridges | ({DIAGONAL} if not other.dimension else set())
+        suspects = (
+            known | features(node.kernel).ridges | ({DIAGONAL} if not other.dimension else set())
+        )
 
         def oriented(lines: frozenset[Line]) -> list[Line]:
             return [line.swapped() if transposed else line for line in lines]
 
-        if isinstance(other, L2):
-            crests = [-c / a for a, b, c in oriented(suspects) if not b and other.a < -c / a < other.b]
+        if _is_convolution(node):  # its first and last rows hold all of its values
+            fixed = np.array([space.a, space.b])
+        elif isinstance(other, L2):
+            crests = [
+                -c / a for a, b, c in oriented(suspects) if not b and other.a < -c / a < other.b
+            ]
             fixed = np.append(other.spread(_SLICES), crests)
         else:
             fixed = other.locations[np.unique((_SLICES * other.size).astype(int))]
         probes = space.spread(probe_fractions(_PROBES))
-        values = node.kernel.table(probes, fixed).T if transposed else node.kernel.table(fixed, probes)
+        values = (
+            node.kernel.table(probes, fixed).T if transposed else node.kernel.table(fixed, probes)
+        )
 
         def narrow(lines: frozenset[Line]) -> Array:
             kinks = [line.s_at(fixed) for line in oriented(lines) if line.b]
@@ -124,3 +134,8 @@ class Survey:
         cells = narrow(suspects)
         moving = (cells.any(axis=0) & (cells.sum(axis=0) == 1))[1:-1].any()
         self._add_breaks(space, cell_breaks(space, cells.any(axis=0) | moving))
+
+
+def _is_convolution(node: Integral) -> bool:
+    plain = isinstance(node.domain, L2) and not node.domain.log
+    return plain and node.domain == node.codomain and features(node.kernel).stationary

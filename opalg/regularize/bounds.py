@@ -35,7 +35,9 @@ class Bounds:
         assert isinstance(function, Expansion)
         kinks = self.crossings(function.basis, function.coefficients)
         limits = (self.low.item(), self.high.item())
-        return Curve(vector.space, replace(function, bounds=limits), np.append(vector.breaks, kinks))
+        return Curve(
+            vector.space, replace(function, bounds=limits), np.append(vector.breaks, kinks)
+        )
 
     def crossings(self, basis: Basis, coefficients: Array) -> Array:
         """Where the function with these coefficients passes a bound."""
@@ -65,7 +67,9 @@ def bounds_of(system: System, bounds: object) -> dict[Unknown, Bounds]:
         if pair is None:
             continue
         if not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
-            raise DataError(f"bounds must be a pair (low, high), such as (0, None), not {pair!r:.40}")
+            raise DataError(
+                f"bounds must be a pair (low, high), such as (0, None), not {pair!r:.40}"
+            )
         if x.is_complex or not isinstance(x.space, L2 | Finite):
             raise DataError(f"bounds need a real unknown in one space, and {x!r} is not")
         size = x.space.size if isinstance(x.space, Finite) else 1

@@ -23,7 +23,9 @@ class Nodes:
 
     @staticmethod
     def join(parts: list["Nodes"]) -> "Nodes":
-        return Nodes(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return Nodes(
+            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+        )
 
 
 def multipliers(nodes: Nodes, data: Array, alpha: float, start: Array | None = None) -> Array:
@@ -61,9 +63,12 @@ def _newton(nodes: Nodes, data: Array, alpha: float, c: Array) -> Array:
         change = table @ step
         arguments = (unclipped, change, step)
         moved = unclipped + change
-        exact = np.array_equal(moved.clip(low, high) == moved, inside) and not (
-            ((moved < low) & (unclipped > high)) | ((moved > high) & (unclipped < low))
-        ).any()
+        exact = (
+            np.array_equal(moved.clip(low, high) == moved, inside)
+            and not (
+                ((moved < low) & (unclipped > high)) | ((moved > high) & (unclipped < low))
+            ).any()
+        )
         if exact or slope(0, *arguments) >= 0 or norm(step) <= 1e-14 * norm(c):
             return np.asarray(c + step) if exact else c
         overshoots = slope(1, *arguments) > 0
@@ -77,7 +82,10 @@ def nearest_feasible(values: Array, directions: Array, low: Array, high: Array) 
 
     This is Lawson and Hanson's least-distance problem: one non-negative least squares.
     """
-    normals, gaps = np.vstack([directions, -directions]), np.concatenate([low - values, values - high])
+    normals, gaps = (
+        np.vstack([directions, -directions]),
+        np.concatenate([low - values, values - high]),
+    )
     lengths = np.linalg.norm(normals, axis=1)
     kept = np.isfinite(gaps) & (lengths > 0)
     normals, gaps = normals[kept] / lengths[kept, np.newaxis], gaps[kept] / lengths[kept]
@@ -87,4 +95,4 @@ def nearest_feasible(values: Array, directions: Array, low: Array, high: Array) 
     target = np.append(np.zeros(len(system) - 1), 1)
     active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps))[0] > 0
     # The active set is all that is taken: solving on it again keeps digits that the dual loses.
-    return np.linalg.lstsq(normals[active], gaps[active])[0]
+    return np.asarray(np.linalg.lstsq(normals[active], gaps[active])[0])

@@ -80,7 +80,8 @@ def pieces_of(system: System, penalty: object) -> list[Piece]:
         ):
             raise IllPosedError(
                 f"the data are point values of {x!r}, which its norm in {x.space} does not "
-                "control; give a penalty such as Tikhonov(penalty=derivative(X, 2)), or use posterior"
+                "control; give a penalty such as Tikhonov(penalty=derivative(X, 2)), "
+                "or use posterior"
             )
     return pieces
 
@@ -130,7 +131,7 @@ def _taylor_remainder(space: L2, order: int, t: Any, s: Any) -> Any:
 
 def _inverted(x: Unknown, B: Power, column: list[Operator]) -> list[Piece]:
     """For B = Ω^(−s), x = Ω^s z."""
-    inverse = B.operator ** -B.exponent
+    inverse = B.operator**-B.exponent
     if isinstance(inverse, Power) and inverse.exponent == 0.5 and isinstance(x.space, L2):
         factor, base = _unscaled(inverse.operator)
         sites = direct_sites(column)

@@ -132,7 +132,10 @@ class Regularized(Problem[_Answer, Solution]):
         blocks = [
             part if transform is None else part @ real_map(_real_unless(transform, x), x.is_complex)
             for part, transform, x in zip(
-                np.split(reduced.design, ends[:-1], axis=1), transforms, (piece.unknown for piece in self.pieces), strict=True
+                np.split(reduced.design, ends[:-1], axis=1),
+                transforms,
+                (piece.unknown for piece in self.pieces),
+                strict=True,
             )
         ]
         free = [piece.free for piece in self.pieces]

@@ -62,7 +62,9 @@ class WellPosed(Problem[_Parts, Solution]):
         solution = lowering.inverse(self.operators[0]) @ data
         unknowns = self.system.unknowns
         parts = {}
-        for x, part in zip(unknowns, lowering.split(solution, [x.space for x in unknowns]), strict=True):
+        for x, part in zip(
+            unknowns, lowering.split(solution, [x.space for x in unknowns]), strict=True
+        ):
             if not x.is_complex and norm(part.imag) > 1e-8 * norm(solution):
                 raise DataError(
                     f"the solution is complex, but {x!r} is real; make it unknown(X, dtype=complex)"

@@ -87,7 +87,8 @@ class L2(Space):
     def spread(self, fractions: ArrayLike) -> Array:
         """The locations at these fractions of the way from a to b, in the coordinate."""
         low, high = self.span
-        return np.clip(self.location(low + (high - low) * np.asarray(fractions)), self.a, self.b)
+        locations: Array = self.location(low + (high - low) * np.asarray(fractions))
+        return locations.clip(self.a, self.b)
 
     def density(self, u: Array) -> Array:
         """The density of the measure at the coordinates `u`."""
@@ -101,11 +102,11 @@ class L2(Space):
                 f"the weight of {self} must be positive and finite, "
                 f"but is {density[bad][0]:g} at {s[bad][0]:g}"
             )
-        return np.maximum(density.real, _TINY)  # a tail may underflow
+        return np.asarray(np.maximum(density.real, _TINY))  # a tail may underflow
 
-    def inside(self, t: object) -> Array:
+    def inside(self, t: ArrayLike) -> Array:
         """`t` as an array of locations; ends that rounding pushed out are pulled back."""
-        t = as_array(t, "the locations", real=True) if np.size(t) else np.zeros(np.shape(t))  # type: ignore[arg-type]
+        t = as_array(t, "the locations", real=True) if np.size(t) else np.zeros(np.shape(t))
         margin = 0 if self.log else 1e-12 * (self.b - self.a)
         low, high = (margin + 64 * EPSILON * abs(end) for end in (self.a, self.b))
         outside = (t < self.a - low) | (t > self.b + high)

@@ -43,7 +43,7 @@ def integrate(
             owner, left, right = owners[block], low[block], high[block]
             u = rule.samples(left, right)
             values = sample(owner, basis.space.location(u))
-            tiny = right - left < 1e4 * spacing(left, right)
+            tiny = right - left < 512 * spacing(left, right)
             _repair(values, tiny, basis.space.location(u))
             share = importance[owner] * (right - left) / widths[owner]
             mass = np.abs(values[:, 1:-1]).max(axis=2).mean(axis=1) * share
@@ -64,6 +64,7 @@ def integrate(
         middle = (low[again] + high[again]) / 2
         owners = np.tile(owners[again], 2)
         low, high = np.concatenate([low[again], middle]), np.concatenate([middle, high[again]])
+    doubt *= np.sqrt(widths / np.ptp(basis.edges))  # a narrow panel weighs little in the norm
     if doubt.max() > kernel.tol * scale:
         worst = panels[np.argmax(doubt)]
         ends = basis.space.location(basis.edges[worst : worst + 2])

@@ -45,19 +45,30 @@ def _at_points(kernel: BoundKernel, t: Array, columns: PanelBasis) -> Array:
 
 def _between_panels(kernel: BoundKernel, rows: PanelBasis, columns: PanelBasis) -> Array:
     """∬ ψ(t) k(t, s) φ(s), with the axes (row panel, row mode, column panel, column mode)."""
-    per_panel = rows.samples.shape[1] * columns.samples.size
-    steps = blocks(rows.panels, _SAMPLES_AT_ONCE // per_panel)
-    parts = [_sample_blocks(kernel, rows, block, columns) for block in steps]
+    count = rows.panels
+    uniform = np.ptp(rows.high - rows.low) <= 1e-13 * (rows.high[0] - rows.low[0]) * count
+    if not (rows is columns and count > 2 and uniform and _is_shift_invariant(kernel, rows)):
+        return _block_rows(kernel, rows, np.arange(count), columns)
+    # The matrix is block Toeplitz: its first and last block rows hold every block.
+    first, last = _block_rows(kernel, rows, np.array([0, count - 1]), columns)
+    diagonals = np.concatenate([last[:, :-1], first], axis=1)
+    return np.stack([diagonals[:, start : start + count] for start in range(count)[::-1]])
+
+
+def _block_rows(kernel: BoundKernel, rows: PanelBasis, panels: Array, columns: PanelBasis) -> Array:
+    """The blocks in some row panels."""
+    steps = blocks(len(panels), _SAMPLES_AT_ONCE // (rows.samples.shape[1] * columns.samples.size))
+    parts = [_sample_blocks(kernel, rows, panels[block], columns) for block in steps]
     modes, misfit = map(np.concatenate, zip(*parts, strict=True))
-    importance = np.outer(_importance(rows), _importance(columns))
-    masses = np.outer(rows.root_mass, columns.root_mass)
+    importance = np.outer(_importance(rows)[panels], _importance(columns))
+    masses = np.outer(rows.root_mass[panels], columns.root_mass)
     scale = _scale(modes * (importance / masses)[:, np.newaxis, :, np.newaxis])
     redo = ~(misfit * importance <= max(kernel.accuracy, 32 * EPSILON) * scale)
-    ends = rows.space.location(rows.edges)
-    redo |= _crossed(kernel.lines, ends[:-1], ends[1:], columns)
-    down, across = np.nonzero(redo)
-    if not len(down):
+    start, stop = (rows.space.location(side[panels]) for side in (rows.low, rows.high))
+    found, across = np.nonzero(redo | _crossed(kernel.lines, start, stop, columns))
+    if not len(found):
         return modes
+    down = panels[found]
     distinct, copies = _distinct_blocks(kernel, rows, down, columns, across)
     exact = np.concatenate(
         [
@@ -66,7 +77,7 @@ def _between_panels(kernel: BoundKernel, rows: PanelBasis, columns: PanelBasis) 
         ]
     )
     modes = modes.astype(np.result_type(modes, exact), copy=False)
-    modes[down, :, across] = exact[copies]
+    modes[found, :, across] = exact[copies]
     return modes
 
 
@@ -81,7 +92,7 @@ def _sample(kernel: BoundKernel, t: Array, columns: PanelBasis) -> tuple[Array, 
 
 
 def _sample_blocks(
-    kernel: BoundKernel, rows: PanelBasis, panels: slice, columns: PanelBasis
+    kernel: BoundKernel, rows: PanelBasis, panels: Array, columns: PanelBasis
 ) -> tuple[Array, Array]:
     """By both Gauss rules: the blocks in some row panels, and the misfit of each block."""
     t = rows.samples[panels]
@@ -97,9 +108,11 @@ def _sample_blocks(
     return modes.reshape(len(t), rows.order, columns.panels, -1), misfit
 
 
-def _inner(kernel: BoundKernel, t: Array, columns: PanelBasis, panels: Array, scale: float) -> Array:
+def _inner(
+    kernel: BoundKernel, t: Array, columns: PanelBasis, panels: Array, scale: float
+) -> Array:
     """∫ k(t[i], s) φ(s) dμ(s) over panels[i], with the axes (i, mode)."""
-    lines = _cut_lines(kernel) if t.ndim == 1 else []
+    lines = _cut_lines(kernel) if t.ndim == 1 else []  # none where t has several coordinates
     cuts = np.reshape([line.s_at(t) for line in lines], (len(lines), len(t))).T
 
     def sample(owners: Array, s: Array) -> Array:
@@ -137,8 +150,7 @@ def _distinct_blocks(
 
     A kernel of t − s gives the same block to all pairs of panels that differ by a shift.
     """
-    plain = not any(basis.space.weight or basis.space.log for basis in (rows, columns))
-    if not (kernel.stationary and plain):
+    if not _is_shift_invariant(kernel, rows, columns):
         return np.arange(len(down)), np.arange(len(down))
     width = (rows.high - rows.low)[down]
     shape = [np.log(width), (columns.low[across] - rows.low[down]) / width]
@@ -146,6 +158,10 @@ def _distinct_blocks(
     keys = np.round(np.array(shape).T * 2.0**40) + 0.0  # adding 0 turns −0 into 0
     _, distinct, copies = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     return distinct, copies.ravel()
+
+
+def _is_shift_invariant(kernel: BoundKernel, *bases: PanelBasis) -> bool:
+    return kernel.stationary and not any(basis.space.weight or basis.space.log for basis in bases)
 
 
 def _cut_lines(kernel: BoundKernel) -> list[Line]:
@@ -160,7 +176,9 @@ def _crossed(lines: frozenset[Line], start: Array, stop: Array, columns: PanelBa
     for line in lines:
         if line.b:
             first, last = line.s_at(start[:, np.newaxis]), line.s_at(stop[:, np.newaxis])
-            crossed |= (np.maximum(first, last) > edges[:-1]) & (np.minimum(first, last) < edges[1:])
+            crossed |= (np.maximum(first, last) > edges[:-1]) & (
+                np.minimum(first, last) < edges[1:]
+            )
     return crossed
 
 

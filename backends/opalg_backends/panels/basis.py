@@ -115,7 +115,7 @@ class PanelBasis(Basis):
 
         ends = self.recurrence.values(np.tile([-1.0, 1.0], (self.panels, 1)), self.order).T
         jumps = (modes * ends[0]).sum(axis=-1)[..., 1:] - (modes * ends[1]).sum(axis=-1)[..., :-1]
-        jumps = np.where(np.abs(jumps) > 1000 * noise * size, jumps, 0)
+        jumps = np.where(np.abs(jumps) > 300 * noise * size, jumps, 0)
         spikes = jumps * self.space.density(self.low[1:]) / self.root_mass[1:]
         inside[..., 1:, :] += spikes[..., np.newaxis] * ends[0, 1:]
         return self.from_modes(inside).T

@@ -24,7 +24,7 @@ class Mesh(NamedTuple):
 
 
 def mesh_for(space: L2, level: int, size: int | None, orders: Sequence[int]) -> Mesh:
-    """Each level raises the order along `orders`, and after that makes half as many panels again."""
+    """Each level raises the order along `orders`, and after that adds half as many panels."""
     if size is not None:
         return _of_size(space.edges, round(size * 1.5**level), orders[0])
     edges = space.edges

@@ -1,7 +1,7 @@
 """Polynomials that are orthonormal for a measure on each panel, by their recurrence."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,24 +23,31 @@ class Recurrence(NamedTuple):
 
     def values(self, x: Array, count: int) -> Array:
         """The first `count` polynomials at a row of `x` for each panel: (degree, panel, node)."""
-        a, b = self.a.T[..., np.newaxis], self.b.T[..., np.newaxis]
+        a, b = self._by_degree()
         p = np.empty((count, max(len(x), len(self.a)), x.shape[1]))
         p[0] = 1
+        centred = not self.a.any()
         for j in range(count - 1):
-            np.multiply(x - a[j], p[j], out=p[j + 1])
+            new = np.multiply(x if centred else x - a[j], p[j], out=p[j + 1])
             if j:
-                p[j + 1] -= b[j] * p[j - 1]
-            p[j + 1] *= 1 / b[j + 1]
+                new -= b[j] * p[j - 1]
+            new *= 1 / b[j + 1]
         return p
 
     def slopes(self, x: Array, count: int) -> Array:
         """Their derivatives, in the layout of `values`."""
-        a, b = self.a.T[..., np.newaxis], self.b.T[..., np.newaxis]
+        a, b = self._by_degree()
         p = self.values(x, count)
         slopes = np.zeros_like(p)
         for j in range(count - 1):
             slopes[j + 1] = (p[j] + (x - a[j]) * slopes[j] - b[j] * slopes[j - 1]) / b[j + 1]
         return slopes
+
+    def _by_degree(self) -> tuple[Any, Any]:
+        """a[j] and b[j] as columns; as plain numbers, which are quicker, where all panels agree."""
+        if len(self.a) == 1:
+            return self.a[0].tolist(), self.b[0].tolist()
+        return self.a.T[..., np.newaxis], self.b.T[..., np.newaxis]
 
     def gauss(self, count: int) -> tuple[Array, Array]:
         """The Gauss nodes of the measure, and the rotation from polynomials to those nodes.
