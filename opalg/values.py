@@ -38,6 +38,9 @@ class Value:
             return False
         return type(self) is type(other) and all(map(_same, self._key, other._key))
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # or IPython would list the fields
+
     def __getstate__(self) -> dict[str, Any]:
         # Caches stay behind: a hash, for one, differs between processes.
         return {own.name: getattr(self, own.name) for own in fields(self)}

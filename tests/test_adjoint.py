@@ -91,7 +91,7 @@ def inner(f, g, space, breaks):
 
 
 @pytest.mark.parametrize("backend", ["spectral", "quadrature"])
-@settings(max_examples=120)
+@settings(max_examples=120, phases=["generate"])
 @given(data=st.data(), X=spaces, Y=spaces, f=functions(), g=functions())
 def test_adjoint_identity(backend, data, X, Y, f, g):
     A, f, g = data.draw(expressions(X, Y)), X.vector(f), Y.vector(g)

@@ -139,7 +139,7 @@ def test_a_fixed_size_is_taken_as_given(kind, size):
     assert matrix.H.toarray() == pytest.approx(matrix.toarray().conj().T)
     image = matrix.codomain_basis.vector(matrix @ matrix.domain_basis.project(1))
     assert image(0.4) == pytest.approx(0.4 * np.exp(0.4j), abs=1e-5 if size < 10 else 1e-12)
-    t = np.linspace(0, 1, 100_001)[1:] - 5e-6
+    t = (np.arange(120_000) + 0.5) / 120_000
     values = matrix.domain_basis.at(t) * np.sqrt((1 + t[:, None]) / len(t))
     assert values.T @ values == pytest.approx(np.eye(size), abs=1e-4)
 

@@ -59,7 +59,7 @@ BAD = [
     (lambda: oa.Points([[1, 2], [3]]), "differ in length"),
     (lambda: oa.Points(["1", "2"]), "must be numeric"),
     (lambda: oa.Points([1, 2], weights=[1, 0]), "weights must be positive"),
-    (lambda: oa.Points(pd.date_range("2020", periods=3)), "dates .* timedelta64"),
+    (lambda: oa.Points(pd.date_range("2020", periods=3)), "dates .*timedelta64"),
     (lambda: oa.Points(pd.date_range("2020", periods=3, tz="UTC")), "dates"),
     (lambda: oa.Euclidean(-1), "whole number"),
     (lambda: oa.evaluation(X, [1, 9]), "outside L2"),

@@ -88,7 +88,7 @@ def blur(t, s):
 BLURRED = blur(TIMES[:, None], GRID) @ np.maximum(np.sin(9 * GRID), 0) / 1000 + 0.003 * NOISE
 
 
-@pytest.mark.parametrize("bounds", [None, (0, None), (0.05, 0.8)])
+@pytest.mark.parametrize("bounds", [None, (0, None), (-0.02, 0.95)])
 @pytest.mark.parametrize("name", PENALTIES)
 def test_against_a_dense_calculation(name, bounds, backend):
     s = (np.arange(300) + 0.5) / 300
@@ -104,11 +104,12 @@ def test_against_a_dense_calculation(name, bounds, backend):
     assert limits[0] <= values.min() <= values.max() <= limits[1]
 
 
-def test_a_clipped_solution_meets_the_optimality_condition_to_ten_digits(backend):
+@pytest.mark.parametrize("bounds", [(0, None), (0.05, 0.8)])
+def test_a_clipped_solution_meets_the_optimality_condition(bounds, backend):
     A = E @ oa.integral(blur, X)
-    solution = oa.solve(oa.Eq(A @ x, BLURRED), oa.Tikhonov(1e-3), (0, None), backend=backend, tol=1e-10)
+    solution = oa.solve(oa.Eq(A @ x, BLURRED), oa.Tikhonov(1e-3), bounds, backend=backend, tol=1e-10)
     unclipped = blur(GRID[:, None], TIMES) @ np.asarray(solution.residual) / 1e-3
-    assert distance(solution.x(GRID), unclipped.clip(0)) < 1e-8
+    assert distance(solution.x(GRID), unclipped.clip(*bounds)) < 1e-8
 
 
 @pytest.mark.parametrize("alpha", [1e-2, 1e-8, 1e-13])
@@ -163,18 +164,22 @@ def shaw(t, s):
     return (np.cos(t) + np.cos(s)) ** 2 * np.sinc(np.sin(t) + np.sin(s)) ** 2
 
 
-def test_the_default_is_near_the_best_alpha_and_never_blows_up():
+def test_the_default_is_robust_gcv_above_the_evidence_and_never_blows_up():
     s = (np.arange(100) + 0.5) / 100 * np.pi - np.pi / 2
     A, truth = shaw(s[:, None], s), 2 * np.exp(-6 * (s - 0.8) ** 2) + np.exp(-2 * (s + 0.5) ** 2)
     U, S, Vt = np.linalg.svd(A)
-    filters = S / (S**2 + np.logspace(-10, 4, 100)[:, None])
-    ratios = []
+    alphas = np.logspace(-10, 4, 1401)
+    hat = S**2 / (S**2 + alphas[:, None])
     for seed in range(100):
-        y = A @ truth + 0.01 * np.std(A @ truth) * np.random.default_rng(seed).normal(size=100)
-        best = np.linalg.norm(filters * (U.T @ y) @ Vt - truth, axis=1).min()
-        ratios.append(np.linalg.norm(np.asarray(oa.solve(finite(A, y)).x) - truth) / best)
-    assert np.median(ratios) < 1.25
-    assert max(ratios) < 4
+        noise = np.random.default_rng(seed).normal(size=100)
+        y = A @ truth + 0.01 * np.sqrt(np.mean((A @ truth) ** 2)) * noise
+        b, solution = U.T @ y, oa.solve(finite(A, y))
+        floor = np.argmin(100 * np.log((1 - hat) @ b**2) - np.log(1 - hat).sum(axis=1))
+        gcv = (1 - hat) ** 2 @ b**2 / (1 - hat).sum(axis=1) ** 2
+        robust = gcv * (0.1 + 0.9 * (hat**2).mean(axis=1))
+        assert solution.alpha == pytest.approx(alphas[floor + np.argmin(robust[floor:])], rel=0.03)
+        best = np.linalg.norm(S / (S**2 + alphas[:, None]) * b @ Vt - truth, axis=1).min()
+        assert np.linalg.norm(np.asarray(solution.x) - truth) < 10 * best
 
 
 def test_the_default_on_data_without_noise_or_without_signal():

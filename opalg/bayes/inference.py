@@ -11,6 +11,7 @@ from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.mixture import SIGNIFICANT, Mixture
 from opalg.bayes.model import Model
+from opalg.bayes.priors import rung_near
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
@@ -21,6 +22,7 @@ from opalg.spaces import Points
 
 _CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
+_CLEAR = 4.0  # standard errors
 _HOPELESS = 40.0  # in −2 log evidence
 _FEWEST_FOR_A_LEVEL = 5
 
@@ -72,7 +74,14 @@ class Inferrer:
             white, levels = self._mix(Reduced.stack(parts), alone, start), np.ones(len(parts))
 
         pattern = self._pattern(white)
-        unfinished = pattern > 4 and self._has_more_to_see(parts[0])
+        if pattern > _CLEAR and self.model.ladder.open and (alone or not any(unknown)):
+            # A fast signal gains nothing from a slightly shorter length, but much from a short one.
+            shortest = rung_near(6 / max(size for size, _ in self.columns))
+            if shortest < min(0, *white.fits):
+                short = self._mix(Reduced.stack(parts), alone, shortest)
+                if short.deviance < white.deviance - SIGNIFICANT:
+                    white, pattern = short, self._pattern(short)
+        unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         suspect = pattern > 1 or 10 * white.average(lambda fit: fit.freedom) > parts[0].count
         mixture, length = white, 0.0

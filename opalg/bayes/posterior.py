@@ -53,9 +53,8 @@ class _Conditioning(Problem[_Answer, Posterior]):
         self.operators = (*columns, *model.data, *filter(None, covariances))
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
-        inferrer = Inferrer(
-            self.model, self.noises, lowering, previous.inference if previous else None
-        )
+        hint = previous.inference if previous else None
+        inferrer = Inferrer(self.model, self.noises, lowering, hint)
         inference = inferrer.infer(self.alpha, self.correlate)
         means, stds = [], []
         for index, belief in enumerate(self.model.beliefs):
@@ -77,7 +76,8 @@ class _Conditioning(Problem[_Answer, Posterior]):
             std_gap, std_size = norm(std - coarse.stds[index]), norm(std)
             changes.append(mean.change(std_size))
             changes.append(Change(ratio(std_gap, max(std_size, 1e-3 * mean.size))))
-            against_std = max(against_std, ratio(max(mean.distance, std_gap), std_size))
+            # The sd may converge slowly, so a small change in it says less.
+            against_std = max(against_std, ratio(max(mean.distance, 10 * std_gap), std_size))
         worst = max(changes, key=lambda change: change.error)
         # A band is only honest if the discretization error is small against its width.
         too_tight = against_std > _NEGLIGIBLE and lowering.resolution < 500

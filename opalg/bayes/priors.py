@@ -20,6 +20,12 @@ LOWEST_RUNG = -12
 _SHORTEST, _LONGEST = 0.03, 2.0
 
 
+def rung_near(share: float) -> int:
+    """The rung whose length is nearest to this share of the domain."""
+    rung = (RUNGS - 1) * np.log(share / _SHORTEST) / np.log(_LONGEST / _SHORTEST)
+    return max(round(float(rung)), LOWEST_RUNG)
+
+
 class Prior:
     """The base of the priors."""
 

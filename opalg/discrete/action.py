@@ -75,9 +75,8 @@ def apply(lowering: Lowering, node: Operator, x: Term) -> Term:
     size = norm(x.coordinates)
     doubt = gain * (x.scale - size + _CANCELLED * size)
     inputs = node.vectors if isinstance(node, Columns) else ()
-    return Term(
-        result, max(norm(result), doubt), max([x.noise, *(vector.error for vector in inputs)])
-    )
+    noise = max([x.noise, *(vector.error for vector in inputs)])
+    return Term(result, max(norm(result), doubt), noise)
 
 
 def _add(terms: list[Term]) -> Term:

@@ -117,11 +117,11 @@ def _converge(
             fine = attempt(lowering, coarse)
             change = problem.compare(coarse.answer, fine.answer, lowering)
             best = fine
-            errors.append(max(change.error, _ROUNDING))
+            errors.append(max(float(change.error), _ROUNDING))
             good_enough = lenient and change.negligible and lowering.resolution >= problem.patience
             if (errors[-1] <= survey.tol or (good_enough and not seams)) and not change.premature:
                 return fine, errors[-1], None
-            if len(errors) > 5 and errors[-1] < 1e-6 and min(errors[-4:]) > errors[-5] > survey.tol:
+            if len(errors) > 5 and survey.tol < errors[-1] < 1e-8 and 2 * min(errors[-4:]) > errors[-5]:
                 return fine, errors[-1], "rounding has taken over"
 
             # A change that falls fast is best left to the next level, which is needed anyway.
@@ -174,4 +174,4 @@ class _DeferredError:
         backend, survey = self.attempt.lowering.backend, self.attempt.lowering.survey
         exact, error, _ = _converge(self.problem, backend.refining(), survey, self.tol is None)
         change = self.problem.compare(self.attempt.answer, exact.answer, exact.lowering)
-        return max(change.error, error)
+        return float(max(change.error, error))

@@ -17,6 +17,8 @@ from opalg.tracing import Function, Traced
 _SLICES = np.array([0.618034 * k % 1 for k in range(1, 7)])
 _PROBES = 2048
 _MAX_SEAMS = 4000
+_GENERATIONS = 3
+_FEW_BREAKS = 16
 
 
 class Survey:
@@ -49,6 +51,10 @@ class Survey:
                         self._vector(vector)
                 case Evaluation():
                     self._add_seams(node.domain, node.codomain.locations)
+        integrals = [node for node in nodes if isinstance(node, Integral)]
+        for _ in range(_GENERATIONS):
+            for node in integrals:
+                self._carry_kinks(node)
 
     def lines(self, kernel: Function) -> frozenset[Line]:
         """Where `kernel` has a kink, or a ridge too narrow for a Gauss rule to be sure of."""
@@ -96,6 +102,22 @@ class Survey:
                 if line.a and line.b:
                     self._add_seams(node.domain, line.s_at(node.codomain.locations))
         self._add_breaks(node.domain, [-c for a, _, c in self.lines(node.kernel) if not a])
+
+    def _carry_kinks(self, node: Integral) -> None:
+        """A kink or an end on one side of a kernel's line leaves a kink on the other side."""
+        X, Y = node.domain, node.codomain
+        if not (isinstance(X, L2) and isinstance(Y, L2)):
+            return
+        for line in sorted(line for line in self.lines(node.kernel) if line.a and line.b):
+            for source, target, way in ((Y, X, line), (X, Y, line.swapped())):
+                if source == target and line == DIAGONAL:
+                    continue
+                breaks = self.meshes[source].breaks
+                # A line off the diagonal multiplies breaks, so it carries only a few.
+                carried = breaks if line == DIAGONAL or len(breaks) < _FEW_BREAKS else ()
+                self._add_breaks(target, way.s_at(np.array([source.a, *carried, source.b])))
+                if line == DIAGONAL and source in self.seams:
+                    self._add_seams(target, self.seams[source])
 
     def _slices(self, node: Integral, transposed: bool) -> None:
         """Probe the kernel finely along one variable, at a few values of the other."""
