@@ -28,7 +28,10 @@ def opaque(function):
 CLOSED_FORMS = {
     "kinked kernel": (K @ (lambda s: 3 * s * (1 - s)), lambda t: t / 2 - t**3 / 2 + t**4 / 4),
     "narrow bump": (V @ bump, bump_area),
-    "narrow bump on a slope": (V @ opaque(lambda s: s + bump(s)), lambda t: t**2 / 2 + bump_area(t)),
+    "narrow bump on a slope": (
+        V @ opaque(lambda s: s + bump(s)),
+        lambda t: t**2 / 2 + bump_area(t),
+    ),
     "bump in the kernel": (
         oa.integral(opaque(lambda t, s: t * bump(s)), X) @ 1,
         lambda t: t * bump_area(1),
@@ -50,13 +53,19 @@ CLOSED_FORMS = {
     "chain": (V @ oa.multiplication(np.exp, X) @ V.H @ 1, lambda t: (2 - t) * np.exp(t) - 2),
     "cube": (V**3 @ 1, lambda t: t**3 / 6),
     "inverse": ((1 - V).inv @ 1, np.exp),
-    "root of a multiplication": (oa.multiplication(np.exp, X) ** -0.5 @ 1, lambda t: np.exp(-t / 2)),
+    "root of a multiplication": (
+        oa.multiplication(np.exp, X) ** -0.5 @ 1,
+        lambda t: np.exp(-t / 2),
+    ),
     "readings back": (
         (oa.evaluation(X, [0.37, 0.81]) @ V).H @ [1, 2],
         lambda t: (t < 0.37) + 2.0 * (t < 0.81),
     ),
     "lazy columns": (oa.columns([V @ 1, 1], X) @ [2, 3], lambda t: 2 * t + 3),
-    "fourth derivative": (oa.derivative(X, 4) @ (lambda s: np.sin(3 * s)), lambda t: 81 * np.sin(3 * t)),
+    "fourth derivative": (
+        oa.derivative(X, 4) @ (lambda s: np.sin(3 * s)),
+        lambda t: 81 * np.sin(3 * t),
+    ),
     "untraced derivative": (D @ D @ (lambda s: math.sin(3 * s)), lambda t: -9 * np.sin(3 * t)),
     "derivative of a kink": (D @ (lambda s: abs(s - 0.3)), lambda t: np.sign(t - 0.3)),
     "derivative of an integral": (D @ K @ 1, lambda t: 1 - t),
@@ -162,7 +171,11 @@ def test_quadrature_is_nystroms_method():
     [
         (lambda: oa.evaluate(K.inv @ 1), oa.IllPosedError, "no bounded inverse"),
         (lambda: oa.evaluate(K**-0.5 @ 1), oa.IllPosedError, "no bounded inverse"),
-        (lambda: oa.evaluate(oa.multiplication(lambda t: t - 0.3, X).inv @ 1), oa.IllPosedError, "no bounded"),
+        (
+            lambda: oa.evaluate(oa.multiplication(lambda t: t - 0.3, X).inv @ 1),
+            oa.IllPosedError,
+            "no bounded",
+        ),
         (lambda: oa.evaluate((1 - oa.integral(1, X)).inv @ 1), oa.IllPosedError, "singular"),
         (lambda: oa.evaluate(oa.evaluation(X, [0.5]).H @ [1]), oa.IllPosedError, "no adjoint"),
         (lambda: oa.svd(oa.evaluation(X, [0.5]), 1), oa.IllPosedError, "unbounded"),
@@ -170,7 +183,11 @@ def test_quadrature_is_nystroms_method():
         (lambda: oa.evaluate((-K) ** 0.5 @ 1), oa.PropertyError, "must be positive"),
         (lambda: oa.eig(oa.covariance(np.maximum, X), 1), oa.PropertyError, "eigenvalues run"),
         (lambda: oa.eig(oa.covariance(lambda t, s: t, X), 1), oa.PropertyError, "self-adjoint"),
-        (lambda: oa.eig(oa.integral(lambda t, s: 1 / abs(t - s), X), 1), oa.ConvergenceError, "singular"),
+        (
+            lambda: oa.eig(oa.integral(lambda t, s: 1 / abs(t - s), X), 1),
+            oa.ConvergenceError,
+            "singular",
+        ),
         (lambda: oa.evaluate(D @ (lambda s: s > 0.3)), oa.ConvergenceError, "did not settle"),
         (lambda: oa.norm(X.vector(lambda s: 1 / s)), oa.ConvergenceError, "did not settle"),
         (lambda: oa.eig(oa.integral(1, oa.Points(np.arange(1e5))), 1), oa.LimitError, "limit"),

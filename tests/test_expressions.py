@@ -36,7 +36,7 @@ def test_building_computes_nothing():
 
 def test_expressions_are_values():
     twin = oa.integral(lambda a, b: np.minimum(a, b), oa.L2(0.0, 1.0), name="other")
-    assert 2 * K @ K.H + K == 2 * twin @ twin.H + twin
+    assert 2 * twin @ twin.H + twin == 2 * K @ K.H + K
     assert len({K, twin, K.H.H, K.H, oa.integral(np.maximum, X)}) == 3
     assert oa.matrix([[1, 2]]) == oa.matrix(np.array([[1.0, 2.0]])) != oa.matrix([[1, 3]])
     assert oa.unknown(X) != oa.unknown(X)

@@ -40,7 +40,9 @@ def check(post, expected, tol, t=GRID):
 def test_direct_readings_give_gaussian_process_regression(kernel, backend):
     std = RNG.uniform(0.05, 0.2, 60)
     covariance = kernel(TIMES[:, None], TIMES) + np.diag(std**2)
-    mean, *rest = condition(kernel(GRID, GRID), kernel(GRID[:, None], TIMES), covariance, WAVE - TIMES)
+    mean, *rest = condition(
+        kernel(GRID, GRID), kernel(GRID[:, None], TIMES), covariance, WAVE - TIMES
+    )
     weighted = oa.evaluation(X, oa.Points(TIMES, weights=RNG.uniform(1, 5, 60)))
     prior = oa.Gaussian(lambda t: t, oa.covariance(kernel, X))
     post = oa.posterior(oa.Eq(weighted @ x, WAVE), prior, noise_std=std, backend=backend)
@@ -50,9 +52,15 @@ def test_direct_readings_give_gaussian_process_regression(kernel, backend):
 def test_many_direct_readings_go_through_the_basis(backend):
     t, kernel = RNG.random(1500), oa.kernels.matern(2.5, 0.3)
     y = np.sin(6 * t) + 0.1 * RNG.normal(size=1500)
-    expected = condition(1, kernel(GRID[:, None], t), kernel(t[:, None], t) + 0.01 * np.eye(1500), y)
+    expected = condition(
+        1, kernel(GRID[:, None], t), kernel(t[:, None], t) + 0.01 * np.eye(1500), y
+    )
     prior = oa.Gaussian(0, oa.covariance(kernel, X))
-    check(oa.posterior(oa.Eq(oa.evaluation(X, t) @ x, y), prior, noise_std=0.1, backend=backend), expected, 1e-3)
+    check(
+        oa.posterior(oa.Eq(oa.evaluation(X, t) @ x, y), prior, noise_std=0.1, backend=backend),
+        expected,
+        1e-3,
+    )
 
 
 def brownian_with_integral(u, t):
@@ -77,7 +85,10 @@ def test_direct_and_integrated_readings_together(backend):
     y, end = TIMES**2 / 2 + 0.01 * NOISE, np.array([0.73])
     between = brownian_with_integral(end, TIMES[:, None])
     covariance = np.block(
-        [[brownian_integrals(TIMES[:, None], TIMES) + 1e-4 * np.eye(60), between], [between.T, end + 1e-12]]
+        [
+            [brownian_integrals(TIMES[:, None], TIMES) + 1e-4 * np.eye(60), between],
+            [between.T, end + 1e-12],
+        ]
     )
     t = np.append(GRID, end)
     cross = np.column_stack([brownian_with_integral(t[:, None], TIMES), np.minimum(t, end)])
@@ -117,7 +128,12 @@ def test_a_flat_prior_gives_least_squares():
     equation = oa.Eq(oa.columns(design, E.codomain) @ c, WAVE)
     estimate, (rss,), *_ = np.linalg.lstsq(design, WAVE)
     errors = np.sqrt(np.linalg.inv(design.T @ design).diagonal())
-    check(oa.posterior(equation, oa.Flat(), noise_std=0.3), (estimate, 0.3 * errors, None), 1e-12, None)
+    check(
+        oa.posterior(equation, oa.Flat(), noise_std=0.3),
+        (estimate, 0.3 * errors, None),
+        1e-12,
+        None,
+    )
     fitted = oa.posterior(oa.Eq(oa.matrix(design) @ c, WAVE), oa.Flat())
     assert fitted.noise_std == pytest.approx(np.sqrt(rss / 57), rel=0.03)
     assert fitted.std() == pytest.approx(fitted.noise_std * errors)
@@ -192,7 +208,7 @@ def simulate(seed, length=0):
 def test_default_bands_cover_and_the_noise_is_found():
     posts, truth = [simulate(seed) for seed in range(12)], np.cos(5 * GRID)
     bands = np.array([post.band(GRID) for post in posts])
-    assert 0.9 <= np.mean((bands[:, 0] < truth) & (truth < bands[:, 1]))
+    assert np.mean((bands[:, 0] < truth) & (truth < bands[:, 1])) >= 0.9
     assert np.mean(bands[:, 1] - bands[:, 0]) < 0.2
     assert np.mean([post.noise_std for post in posts]) == pytest.approx(0.005, rel=0.07)
     assert sum("noise_length" in post.parameters for post in posts) <= 1
@@ -220,7 +236,9 @@ def test_each_equation_gets_its_own_noise_level():
 
 
 def test_a_relative_shape_of_the_noise():
-    post = oa.posterior(oa.Eq(E @ x, np.sin(6 * TIMES) + 0.1 * TIMES * NOISE), noise_std=oa.Relative(TIMES))
+    post = oa.posterior(
+        oa.Eq(E @ x, np.sin(6 * TIMES) + 0.1 * TIMES * NOISE), noise_std=oa.Relative(TIMES)
+    )
     assert post.noise_std == pytest.approx(0.1 * NOISE.std() * TIMES, rel=0.1)
 
 
@@ -241,3 +259,12 @@ def test_a_posterior_pickles_and_plots():
     t, heights = ax.collections[0].get_paths()[0].vertices.T
     assert heights.max() == pytest.approx(post.band(t)[1].max())
     assert ax.lines[0].get_ydata() == pytest.approx(post.mean(ax.lines[0].get_xdata()))
+
+
+def test_large_bases_agree_with_small_ones():
+    """Past 128 functions the factors come from a Gram matrix."""
+    t = np.random.default_rng(0).random(1000)
+    K = oa.evaluation(X, t) @ oa.integral(np.minimum, X)
+    y = K @ (lambda s: np.sin(7 * s)) + 0.01 * np.random.default_rng(1).normal(size=1000)
+    small, large = (oa.posterior(oa.Eq(K @ x, y), backend=oa.Spectral(size=n)) for n in (128, 256))
+    check(large, (small.mean(GRID), small.std(GRID), small.log_evidence), 1e-4)

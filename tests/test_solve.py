@@ -107,7 +107,9 @@ def test_against_a_dense_calculation(name, bounds, backend):
 @pytest.mark.parametrize("bounds", [(0, None), (0.05, 0.8)])
 def test_a_clipped_solution_meets_the_optimality_condition(bounds, backend):
     A = E @ oa.integral(blur, X)
-    solution = oa.solve(oa.Eq(A @ x, BLURRED), oa.Tikhonov(1e-3), bounds, backend=backend, tol=1e-10)
+    solution = oa.solve(
+        oa.Eq(A @ x, BLURRED), oa.Tikhonov(1e-3), bounds, backend=backend, tol=1e-10
+    )
     unclipped = blur(GRID[:, None], TIMES) @ np.asarray(solution.residual) / 1e-3
     assert distance(solution.x(GRID), unclipped.clip(*bounds)) < 1e-8
 
@@ -194,7 +196,9 @@ def test_the_default_on_data_without_noise_or_without_signal():
 @pytest.mark.parametrize(("stretch", "gain"), [(1e9, 1e-9), (1e-9, 1e9)])
 def test_units_change_only_the_units(stretch, gain):
     Y = oa.L2(0, stretch)
-    A = oa.evaluation(Y, stretch * TIMES) @ oa.integral(lambda t, s: blur(t / stretch, s / stretch), Y)
+    A = oa.evaluation(Y, stretch * TIMES) @ oa.integral(
+        lambda t, s: blur(t / stretch, s / stretch), Y
+    )
     scaled = oa.solve(oa.Eq(A @ oa.unknown(Y), gain * BLURRED))
     plain = oa.solve(oa.Eq(E @ oa.integral(blur, X) @ x, BLURRED))
     assert distance(scaled.x(stretch * GRID) * stretch / gain, plain.x(GRID)) < 1e-6
@@ -259,7 +263,10 @@ def test_many_readings_reduce_to_the_same_answer():
     [
         (oa.Eq(E @ x, READINGS), "point values"),
         (oa.Eq(x - oa.integral(1, X) @ x, 1), "singular"),
-        (oa.Eq(E @ (K @ x + oa.columns([1, 2], X) @ oa.unknown(oa.Euclidean(2))), READINGS), "redundant"),
+        (
+            oa.Eq(E @ (K @ x + oa.columns([1, 2], X) @ oa.unknown(oa.Euclidean(2))), READINGS),
+            "redundant",
+        ),
     ],
 )
 def test_ill_posed(equation, message):

@@ -57,7 +57,7 @@ class Fit:
 
         def study(form: StandardForm) -> tuple[Scales, float]:
             scales = weigh_scales(form, fit_amplitude, fit_noise)
-            return scales, float(np.exp(scales.weights @ np.log(scales.ratios)))
+            return scales, float(scales.ratios[np.argmax(scales.weights.cumsum() > 0.01)])
 
         tol = terms[0].root.view.lowering.tol
         self.form, self.scales = StandardForm.studied(blocks, free, data, count, study, tol)

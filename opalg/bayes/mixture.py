@@ -85,7 +85,7 @@ class Mixture:
             pairs = zip(self.weights, self.fits.values(), strict=True)
             sections = [fit.terms[index].root.section(weight * z(fit)) for weight, fit in pairs]
             parts: list[Callable[[Array], Array]] = [*sections, *filter(None, [prior_mean])]
-            return Curve(view.space, _Total((0,), tuple(parts)))
+            return Curve(view.space, _Total((0,), tuple(parts)), view.sites.t)
         coordinates = self.average(lambda fit: fit.terms[index].root.factor @ z(fit))
         shift = view.lowering.element(view.space, coordinates)
         return shift if prior_mean is None else _add(shift, prior_mean)

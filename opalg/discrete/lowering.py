@@ -40,8 +40,8 @@ from opalg.spaces import L2, DirectSum, Finite, Space
 
 MAX_ENTRIES = 60_000_000
 _BLOCK_ENTRIES = 1 << 18
-# NumPy computes this many kernel values in about the time that compiling takes to repay.
-_WORTH_COMPILING = 1 << 23
+# Smaller kernels are left to NumPy, which is done with them before a compiler has started.
+_WORTH_COMPILING = 1 << 22
 
 
 class Lowering:

@@ -121,7 +121,11 @@ def _converge(
             good_enough = lenient and change.negligible and lowering.resolution >= problem.patience
             if (errors[-1] <= survey.tol or (good_enough and not seams)) and not change.premature:
                 return fine, errors[-1], None
-            if len(errors) > 5 and survey.tol < errors[-1] < 1e-8 and 2 * min(errors[-4:]) > errors[-5]:
+            if (
+                len(errors) > 5
+                and survey.tol < errors[-1] < 1e-8
+                and 2 * min(errors[-4:]) > errors[-5]
+            ):
                 return fine, errors[-1], "rounding has taken over"
 
             # A change that falls fast is best left to the next level, which is needed anyway.

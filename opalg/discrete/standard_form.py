@@ -1,8 +1,7 @@
 """One factorization that serves every α: min ‖F β + T z − y‖² + α ‖z‖², with β free."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from opalg.errors import IllPosedError
 T = TypeVar("T")
 
 _WORTH_SQUARING = 128
+_LIFT = 8 * EPSILON
 
 
 class StandardForm:
@@ -38,15 +38,13 @@ class StandardForm:
             penalized, data = penalized - image @ self._coupling, data - image @ self._free_data
         self.count = count - image.shape[1]
 
-        self.squared = gram and min(penalized.shape) > _WORTH_SQUARING
-        svd = _svd_by_gram if self.squared else partial(np.linalg.svd, full_matrices=False)
-        left, values, right = svd(penalized)
-        rank = min(int((values > rounding).sum()), self.count)
-        self.singular_values, self.right = values[:rank], right[:rank].T
+        large = min(penalized.shape) > _WORTH_SQUARING
+        factors = _by_gram(penalized, data, self.count) if gram and large else None
+        self.squared = factors is not None
+        factors = factors or _by_svd(penalized, data, self.count, rounding)
+        self.singular_values, self.right, self.projections, remainder = factors
         self.spectrum = self.singular_values**2
-        self.projections = left[:, :rank].T @ data
-        outside = data - left[:, :rank] @ self.projections
-        self.remainder = float(outside @ outside) if rank < self.count else 0.0
+        self.remainder = max(remainder, 0.0) if len(self.spectrum) < self.count else 0.0
 
     @staticmethod
     def studied(
@@ -64,7 +62,7 @@ class StandardForm:
         """
         form = StandardForm(blocks, free, data, count, gram=tol > 1e-9)
         finding, alpha = study(form)
-        if form.squared and alpha * tol < 1e-15 * form.spectrum.max(initial=0):
+        if form.squared and alpha * tol < 10 * _LIFT * form.spectrum.max(initial=0):
             form = StandardForm(blocks, free, data, count, gram=False)
             finding, _ = study(form)
         return form, finding
@@ -115,14 +113,36 @@ class StandardForm:
         return solution
 
 
-def _svd_by_gram(matrix: Array) -> tuple[Array, Array, Array]:
-    if len(matrix) < matrix.shape[1]:
-        left, values, right = _svd_by_gram(matrix.T)
-        return right.T, values, left.T
-    squares, right = np.linalg.eigh(matrix.T @ matrix)
-    kept = np.flatnonzero(squares > 8 * EPSILON * squares[-1])[::-1]
-    values, right = np.sqrt(squares[kept]), right[:, kept]
-    return matrix @ right / values, values, right.T
+class _Factors(NamedTuple):
+    values: Array
+    right: Array
+    projections: Array
+    remainder: float
+
+
+def _by_svd(matrix: Array, data: Array, most: int, rounding: float) -> _Factors:
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    rank = min(int((values > rounding).sum()), most)
+    projections = left[:, :rank].T @ data
+    remainder = norm(data - left[:, :rank] @ projections) ** 2
+    return _Factors(values[:rank], right[:rank].T, projections, remainder)
+
+
+def _by_gram(matrix: Array, data: Array, most: int) -> _Factors | None:
+    """The factors from the smaller Gram matrix, or None where that cannot give them."""
+    wide = matrix.shape[1] > most
+    squares, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    squares, vectors = squares[::-1][:most], vectors[:, ::-1][:, :most].copy()
+    if squares[-1 if wide else 0] <= 1e-11 * squares[0]:
+        return None
+    if wide:
+        values, projections = np.sqrt(squares), vectors.T @ data
+        remainder = norm(data - vectors @ projections) ** 2
+        return _Factors(values, matrix.T @ vectors / values, projections, remainder)
+    # Eigenvalues at the level of rounding are lifted, not dropped: their vectors still count.
+    values = np.sqrt(squares.clip(0) + _LIFT * squares[0])
+    projections = vectors.T @ (matrix.T @ data) / values
+    return _Factors(values, vectors, projections, float(data @ data - projections @ projections))
 
 
 def _factor_free(columns: Array) -> tuple[Array, Array]:

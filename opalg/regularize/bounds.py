@@ -112,12 +112,14 @@ def clipped_solution(
         _Clipped(piece, rows, bounds.get(piece.unknown), lowering)
         for piece, rows in zip(pieces, form.split(adjoint), strict=True)
     ]
-    c = None
-    for _ in range(5):
-        before, nodes = c, [part.nodes(c) for part in parts]
-        c = multipliers(Nodes.join(nodes), form.projections, alpha, c)
-        if before is not None and np.allclose(adjoint @ before, adjoint @ c, rtol=1e-11, atol=0):
-            break
+    tol, c = lowering.tol / 1000, None
+    for _ in range(5):  # each round splits the integrals where the last solution crossed
+        before, nodes = c, Nodes.join([part.nodes(c) for part in parts])
+        c = multipliers(nodes, form.projections, alpha, tol, c)
+        if before is not None:
+            old, new = ((nodes.table @ x).clip(nodes.low, nodes.high) for x in (before, c))
+            if nodes.weights @ (new - old) ** 2 <= (100 * tol) ** 2 * (nodes.weights @ new**2):
+                break
     assert c is not None
     z = np.concatenate([part.projection(c) for part in parts])
     return np.where(form.free, form.completed(z[~form.free]), adjoint @ c)

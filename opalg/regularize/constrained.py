@@ -1,6 +1,6 @@
 """Tikhonov's minimum under bounds: two solvers of the quadratic program."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -9,11 +9,10 @@ from opalg.arrays import Array
 from opalg.discrete.linalg import norm
 from opalg.errors import ConvergenceError
 
-_MAX_STEPS = 200
+_MAX_STEPS = 2000
 
 
-@dataclass(frozen=True)
-class Nodes:
+class Nodes(NamedTuple):
     """Bounded values at nodes: clip(table @ c, low, high), for a vector c of multipliers."""
 
     table: Array
@@ -23,31 +22,28 @@ class Nodes:
 
     @staticmethod
     def join(parts: list["Nodes"]) -> "Nodes":
-        return Nodes(
-            *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-        )
+        return Nodes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def multipliers(nodes: Nodes, data: Array, alpha: float, start: Array | None = None) -> Array:
+def multipliers(
+    nodes: Nodes, data: Array, alpha: float, tol: float, start: Array | None = None
+) -> Array:
     """The dual solution c of min ‖Tz − y‖² + α‖z‖² within the bounds, with T* as `nodes.table`.
 
     The minimizer is z = clip(T*c), where αc + Tz = y. That equation has only as many unknowns
-    as T has rank, however many nodes there are, and Newton's method ends on it exactly.
+    as T has rank, however many nodes there are. Newton's method solves it until z is within `tol`.
     """
-    if start is not None:
-        return _newton(nodes, data, alpha, start)
-    c = np.zeros(len(data))
-    # From a large α downward, each problem starts near its solution.
-    largest = float(nodes.weights @ nodes.table[:, 0] ** 2)
-    stages = max(int(np.log(max(largest, alpha) / alpha) / np.log(30)), 0)
-    for stage in range(stages, -1, -1):
-        c = _newton(nodes, data, alpha * 30**stage, c)
-    return c
+    if start is None:
+        # From a large α downward, each problem starts near its solution.
+        start, larger = np.zeros(len(data)), float(nodes.weights @ nodes.table[:, 0] ** 2)
+        while (larger := larger / 30) > alpha:
+            start = _newton(nodes, data, larger, 1e-3, start)
+    return _newton(nodes, data, alpha, tol, start)
 
 
-def _newton(nodes: Nodes, data: Array, alpha: float, c: Array) -> Array:
-    table, weights, low, high = vars(nodes).values()
-    roots, ridge = np.sqrt(weights)[:, np.newaxis], np.sqrt(alpha) * np.eye(len(c))
+def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Array:
+    table, weights, low, high = nodes
+    roots, ridge = np.sqrt(weights), np.sqrt(alpha) * np.eye(len(c))
 
     def slope(length: float, unclipped: Array, change: Array, step: Array) -> float:
         """The derivative of the convex dual objective along the step."""
@@ -56,23 +52,21 @@ def _newton(nodes: Nodes, data: Array, alpha: float, c: Array) -> Array:
 
     for _ in range(_MAX_STEPS):
         unclipped = table @ c
-        inside = (unclipped >= low) & (unclipped <= high)
-        gradient = alpha * c + (weights * unclipped.clip(low, high)) @ table - data
-        triangle = np.linalg.qr(np.vstack([roots[inside] * table[inside], ridge]), mode="r")
+        z = unclipped.clip(low, high)
+        inside = z == unclipped
+        hessian_root = np.vstack([roots[inside, np.newaxis] * table[inside], ridge])
+        triangle = np.linalg.qr(hessian_root, mode="r")
+        gradient = alpha * c + (weights * z) @ table - data
         step = -scipy.linalg.cho_solve((triangle, False), gradient, check_finite=False)
         change = table @ step
-        arguments = (unclipped, change, step)
-        moved = unclipped + change
-        exact = (
-            np.array_equal(moved.clip(low, high) == moved, inside)
-            and not (
-                ((moved < low) & (unclipped > high)) | ((moved > high) & (unclipped < low))
-            ).any()
-        )
-        if exact or slope(0, *arguments) >= 0 or norm(step) <= 1e-14 * norm(c):
-            return np.asarray(c + step) if exact else c
-        overshoots = slope(1, *arguments) > 0
-        length = scipy.optimize.brentq(slope, 0, 1, arguments, xtol=1e-14) if overshoots else 1
+        along = (unclipped, change, step)
+        # What the full step would leave: how far the clipping is from the linear model of it.
+        surprise = (unclipped + change).clip(low, high) - (z + change * inside)
+        if norm(roots * surprise) <= tol * norm(roots * (z + change * inside)):
+            return np.asarray(c + step)
+        if slope(0, *along) >= 0:  # rounding
+            return c
+        length = scipy.optimize.brentq(slope, 0, 1, along, 1e-14) if slope(1, *along) > 0 else 1
         c = c + length * step
     raise ConvergenceError("the bounded minimum was not found; try a larger alpha")
 

@@ -112,7 +112,8 @@ class Regularized(Problem[_Answer, Solution]):
         functions = [gap.change(1e-9 * size) for x, gap in gaps.items() if not is_finite(x.space)]
         error = max([ratio(distance, size), *(change.error for change in functions)])
         worst = max(functions, key=lambda change: change.error, default=Change(error))
-        return Change(error, worst.profile, negligible=error <= 0.1 * fine.noise_share)
+        # What resists refinement is the roughness that noise leaves, and nothing is lost with it.
+        return Change(error, worst.profile, negligible=error <= fine.noise_share / 2)
 
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Solution:
         return Solution.of(self.system, answer.parts, answer.choice, lowering.backend, error)
