@@ -21,7 +21,11 @@ from opalg.algebra.constructors import (
     zero,
 )
 from opalg.algebra.equations import Eq, Unknown, unknown
+from opalg.algebra.latex import latex
 from opalg.algebra.operators import Operator
+from opalg.algebra.scalars import scalar
+from opalg.algebra.simplification import derivation, simplify
+from opalg.algebra.symbols import function_of, hilbert_scale, kron, symbol
 from opalg.algebra.vectors import Vector
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Flat, Gaussian, Smooth
@@ -45,7 +49,7 @@ from opalg.errors import (
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
 from opalg.regularize.solve import solve
-from opalg.spaces import L2, Euclidean, Points, Space, direct_sum
+from opalg.spaces import L2, Euclidean, Hilbert, Points, Space, direct_sum, tensor
 
 if TYPE_CHECKING:
     from opalg_backends.quadrature import Quadrature
@@ -69,6 +73,7 @@ __all__ = [
     "Euclidean",
     "Flat",
     "Gaussian",
+    "Hilbert",
     "IllPosedError",
     "LimitError",
     "OpalgError",
@@ -90,23 +95,32 @@ __all__ = [
     "block",
     "columns",
     "covariance",
+    "derivation",
     "derivative",
     "direct_sum",
     "discretize",
     "eig",
     "evaluate",
     "evaluation",
+    "function_of",
     "functional",
+    "hilbert_scale",
     "identity",
     "inner",
     "integral",
     "kernels",
+    "kron",
+    "latex",
     "matrix",
     "multiplication",
     "norm",
     "posterior",
+    "scalar",
+    "simplify",
     "solve",
     "svd",
+    "symbol",
+    "tensor",
     "unknown",
     "volterra",
     "zero",

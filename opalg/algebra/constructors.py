@@ -34,7 +34,7 @@ def integral(
 ) -> Operator:
     """(Kf)(t) = ∫ k(t, s) f(s) dμ(s), with μ the measure of `X`, and t in `Y` (default `X`)."""
     X, Y = _located(X, "X"), _located(X if Y is None else Y, "Y")
-    return Integral(X, Y, _kernel(k, X, Y), name=name)
+    return Integral(X, Y, _kernel(k, X, Y), isinstance(k, Matern) and X == Y, name=name)
 
 
 def volterra(

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from opalg.algebra.constructors import block
-from opalg.algebra.expression import Expression
+from opalg.algebra.expression import Displayed, Expression
 from opalg.algebra.operators import Identity, Operator, Zero, scaled, total
+from opalg.algebra.scalars import Scalar
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.errors import DataError
 from opalg.spaces import Space, as_space, require_match
-from opalg.values import Value, immutable
-
-T = TypeVar("T")
+from opalg.values import immutable
 
 
 class LinearForm(Expression):
@@ -66,22 +65,22 @@ class LinearForm(Expression):
     def __neg__(self) -> LinearForm:
         return self._scaled(-1.0)
 
-    def __mul__(self, factor: complex) -> LinearForm:
+    def __mul__(self, factor: Scalar) -> LinearForm:
         result: LinearForm = self._times(factor)
         return result
 
     __rmul__ = __mul__
 
-    def __truediv__(self, divisor: complex) -> LinearForm:
+    def __truediv__(self, divisor: Scalar) -> LinearForm:
         result: LinearForm = self._over(divisor)
         return result
 
-    def _scaled(self, factor: complex) -> LinearForm:
+    def _scaled(self, factor: Scalar) -> LinearForm:
         terms, constant = self.affine.terms, self.affine.constant
         return Affine(
             self.space,
             tuple((x, scaled(factor, A)) for x, A in terms),
-            None if constant is None else factor * constant,
+            None if constant is None else constant * factor,
         )
 
 
@@ -102,7 +101,7 @@ class Affine(LinearForm):
 class Unknown(LinearForm):
     """What an equation is solved for. `token` tells it from every other, also after pickling."""
 
-    space: Space
+    space: Space = field(compare=False)  # it is the same unknown once its space is bound
     is_complex: bool
     name: str
     token: uuid.UUID
@@ -120,7 +119,7 @@ def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
 
 
 @immutable
-class Eq(Value):
+class Eq(Displayed):
     """The equation `left = right`, linear in its unknowns, which may stand on both sides."""
 
     left: Affine
@@ -134,9 +133,6 @@ class Eq(Value):
             left=_as_affine(left, form.space, "the data"),
             right=_as_affine(right, form.space, "the data"),
         )
-
-    def __repr__(self) -> str:
-        return f"Eq({self.left!r}, {self.right!r})"
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,25 @@
 """Put an expression in the form that lowering takes.
 
-Adjoints go down to the leaves, and each evaluation fuses with what stands beside it:
+It is simplified, adjoints go down to the leaves, and each evaluation fuses with what stands beside it:
 `evaluation @ K` becomes one integral operator into the points. Vectors become operators
 on `Euclidean(1)`, so every later pass has only operators to think about.
 """
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from opalg.algebra.adjoints import adjoint
+from opalg.algebra.green import green
 from opalg.algebra.operators import (
     Adjoint,
     Block,
     Columns,
     Derivative,
     Evaluation,
+    HilbertScale,
     Identity,
     Integral,
     Matrix,
@@ -26,12 +29,20 @@ from opalg.algebra.operators import (
     Product,
     Scaled,
     Sum,
+    Symbol,
     Zero,
+    children,
     factors_of,
     product,
     scaled,
     total,
+    with_children,
 )
+from opalg.algebra.rules import NUMERICAL_RULES
+from opalg.algebra.scalars import is_symbolic
+from opalg.algebra.simplification import rewrite
+from opalg.algebra.structure import ends_reading
+from opalg.algebra.traversal import fold, vector_parts, walk
 from opalg.algebra.vectors import (
     Applied,
     Combination,
@@ -42,88 +53,94 @@ from opalg.algebra.vectors import (
     Vector,
     as_vector,
 )
+from opalg.errors import DataError
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
-from opalg.spaces import L2, Euclidean, Finite
+from opalg.spaces import L2, Euclidean, Finite, Hilbert, atoms
 from opalg.tracing import Formula, Traced
 from opalg.tracing.derivative import is_differentiable, slope
 
-_LINE = Euclidean(1)
+COEFFICIENT = Euclidean(1)  # the domain of a vector that is taken as an operator
+_SMALL_POWER = 8
 
 
 def as_column(vector: Vector) -> Operator:
     """The operator c ↦ c·vector."""
-    match vector:
-        case Applied():
-            return product(vector.operator, as_column(vector.vector))
-        case Combination():
-            return total(*(scaled(factor, as_column(term)) for factor, term in vector.terms))
-        case Stacked():
-            return Block(_LINE, vector.space, tuple((as_column(part),) for part in vector.parts))
-    return Columns(_LINE, vector.space, (vector,))
+
+    def visit(node: Vector, below: list[Operator]) -> Operator:
+        match node:
+            case Applied():
+                return product(node.operator, *below)
+            case Combination():
+                return total(*map(scaled, (factor for factor, _ in node.terms), below))
+            case Stacked():
+                return Block(COEFFICIENT, node.space, tuple((part,) for part in below))
+        return Columns(COEFFICIENT, node.space, (node,))
+
+    return fold(vector, visit, vector_parts)
+
+
+def prepare(expression: Operator | Vector) -> Operator:
+    """The simplified and fused operator; of a vector, that of `as_column`."""
+    operator = as_column(expression) if isinstance(expression, Vector) else expression
+    simple = rewrite(operator, NUMERICAL_RULES)
+    if unbound := sorted({name for node in walk(simple) for name in _unbound(node)}):
+        raise DataError(f"{', '.join(unbound)} must be given a value first, with .subs({{...}})")
+    return fuse(simple)
 
 
 def fuse(operator: Operator) -> Operator:
     """An equal operator, with adjoints on its leaves and evaluations fused."""
-
-    @cache  # for this call alone: a shared subexpression is fused once
-    def visit(node: Operator) -> Operator:
-        match node:
-            case Adjoint():
-                return adjoint(visit(node.operator))
-            case Sum():
-                return total(*map(visit, node.terms))
-            case Product():
-                return _chain([visit(factor) for factor in node.factors])
-            case Scaled():
-                return scaled(node.factor, visit(node.operator))
-            case Power():
-                return replace(node, operator=visit(node.operator))
-            case Integral(domain=Finite(), codomain=L2()):  # one shape serves both directions
-                return _mirror(node).H
-            case Block(rows=((only,),)):
-                return visit(only)
-            case Block():
-                return replace(node, rows=tuple(tuple(map(visit, row)) for row in node.rows))
-            case Columns() if not all(isinstance(vector, Known) for vector in node.vectors):
-                picks = np.eye(len(node.vectors))[:, np.newaxis]
-                assert isinstance(node.domain, Finite)
-                terms = [
-                    product(as_column(vector), Matrix(node.domain, _LINE, pick))
-                    for vector, pick in zip(node.vectors, picks, strict=True)
-                ]
-                return visit(total(*terms))
-        return node
-
-    return visit(operator)
+    return fold(operator, _fused, lambda node: () if _scale_power(node) else children(node))
 
 
-def adjoint(operator: Operator) -> Operator:
-    """The adjoint of a fused operator, itself fused."""
-    domain, codomain = operator.codomain, operator.domain
-    match operator:
-        case Identity() | Integral(positive=True):
-            return operator
-        case Zero():
-            return Zero(domain, codomain)
-        case Integral(domain=Finite()):
-            return _mirror(operator)
+def _unbound(node: Operator) -> list[str]:
+    if isinstance(node, Symbol):
+        return [node.label]
+    held = [getattr(node, field, None) for field in ("factor", "exponent", "alpha", "function")]
+    names = [str(name) for value in held if is_symbolic(value) for name in value.free_symbols]  # type: ignore[union-attr]
+    abstract = isinstance(node, Identity | Zero | HilbertScale)
+    sides = [atom for side in (node.domain, node.codomain) if abstract for atom in atoms(side)]
+    return names + [repr(side) for side in sides if isinstance(side, Hilbert)]
+
+
+def _scale_power(node: Operator) -> float | None:
+    """s, where the node is L^s for a Hilbert scale L."""
+    base, exponent = (node.operator, node.exponent) if isinstance(node, Power) else (node, 1.0)
+    return exponent if isinstance(base, HilbertScale) else None
+
+
+def _fused(node: Operator, below: list[Operator]) -> Operator:
+    if exponent := _scale_power(node):
+        assert isinstance(node.domain, L2)
+        return fuse(green(node.domain) ** (-exponent / 2))
+    match node:
+        case Adjoint():
+            return adjoint(below[0])
         case Sum():
-            return total(*map(adjoint, operator.terms))
+            return total(*below)
         case Product():
-            return product(*map(adjoint, reversed(operator.factors)))
+            return _chain(below)
         case Scaled():
-            return scaled(operator.factor.conjugate(), adjoint(operator.operator))
-        case Power():
-            return Power(domain, codomain, adjoint(operator.operator), operator.exponent)
-        case Block():
-            columns = zip(*operator.rows, strict=True)
-            return Block(domain, codomain, tuple(tuple(map(adjoint, c)) for c in columns))
-    return operator.H
-
-
-def _mirror(integral: Integral) -> Integral:
-    return Integral(integral.codomain, integral.domain, mirrored(integral.kernel))
+            return scaled(node.factor, below[0])
+        case Power(operator=Multiplication(multiplier=Values() as m)) if (
+            m.values.real > 0
+        ).all() and np.isrealobj(m.values):
+            return Multiplication(m.space, m.space, Values(m.space, m.values**node.exponent))
+        case Power() if node.exponent in range(2, _SMALL_POWER + 1):
+            return _chain(below * int(node.exponent))
+        case Integral(domain=Finite(), codomain=L2()):  # one shape serves both directions
+            return Integral(node.codomain, node.domain, mirrored(node.kernel)).H
+        case Block(rows=((_,),)):
+            return below[0]
+        case Columns() if not all(isinstance(vector, Known) for vector in node.vectors):
+            assert isinstance(node.domain, Finite)
+            picks = [
+                Matrix(node.domain, COEFFICIENT, row[np.newaxis])
+                for row in np.eye(node.domain.size)
+            ]
+            return prepare(total(*map(product, map(as_column, node.vectors), picks)))
+    return with_children(node, below)
 
 
 def _chain(operators: list[Operator]) -> Operator:
@@ -149,6 +166,8 @@ def _join(left: Operator, right: Operator) -> Operator | None:
         return left
     if isinstance(left, Evaluation):
         return _sampled(left, right)
+    if isinstance(left, Derivative) and isinstance(right, Derivative):
+        return Derivative(right.domain, left.codomain, left.order + right.order)
     if isinstance(left, Derivative) and isinstance(right, Columns):
         slopes = [_differentiated(vector, left) for vector in right.vectors]
         return replace(right, vectors=tuple(filter(None, slopes))) if all(slopes) else None
@@ -156,10 +175,10 @@ def _join(left: Operator, right: Operator) -> Operator | None:
         fused = _sampled(right.operator, adjoint(left))
         return None if fused is None else adjoint(fused)
     if isinstance(left, Scaled):
-        return scaled(left.factor, _chain([left.operator, right])) if _ends_reading(left) else None
-    if isinstance(left, Sum) and _ends_reading(left):
+        return scaled(left.factor, _chain([left.operator, right])) if ends_reading(left) else None
+    if isinstance(left, Sum) and ends_reading(left):
         return total(*(_chain([term, right]) for term in left.terms))
-    if isinstance(left, Block) and len(left.rows[0]) == 1 and _ends_reading(left):
+    if isinstance(left, Block) and len(left.rows[0]) == 1 and ends_reading(left):
         rows = tuple((_chain([entry, right]),) for (entry,) in left.rows)
         return Block(right.domain, left.codomain, rows)
     return None
@@ -180,20 +199,6 @@ def _differentiated(vector: Vector, derivative: Derivative) -> Vector | None:
 
 def _slope_in_coordinate(formula: Formula, log: bool, s: Any) -> Any:
     return slope(formula, s) * s if log else slope(formula, s)
-
-
-def _ends_reading(operator: Operator) -> bool:
-    """Whether an evaluation is the first thing that some term does to its argument."""
-    match operator:
-        case Sum():
-            return any(map(_ends_reading, operator.terms))
-        case Product():
-            return _ends_reading(operator.factors[-1])
-        case Scaled():
-            return _ends_reading(operator.operator)
-        case Block():
-            return any(_ends_reading(entry) for row in operator.rows for entry in row)
-    return isinstance(operator, Evaluation)
 
 
 def _sampled(reading: Evaluation, operator: Operator) -> Operator | None:
@@ -226,8 +231,4 @@ def _sampled(reading: Evaluation, operator: Operator) -> Operator | None:
             return scaled(operator.factor, read(operator.operator))
         case Block(rows=(row,)):
             return Block(operator.domain, points, (tuple(map(read, row)),))
-        case Power() if operator.exponent > 1 and operator.exponent.is_integer():
-            return _chain(
-                [reading, operator.operator, operator.operator ** (operator.exponent - 1)]
-            )
     return None

@@ -2,18 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import field
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Sequence
+from dataclasses import field, replace
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
+from opalg.algebra import scalars
 from opalg.algebra.expression import Expression
+from opalg.algebra.rope import Rope
+from opalg.algebra.scalars import Real, Scalar
 from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
-from opalg.arrays import Array, as_real, as_scalar
+from opalg.arrays import Array
+from opalg.errors import DataError
 from opalg.spaces import L2, Finite, Space, require_match
 from opalg.tracing import Function
-from opalg.values import immutable
+from opalg.values import immutable, postorder
 
 if TYPE_CHECKING:
     from opalg.algebra.equations import LinearForm
+
+# Two chains longer than this are not merged, or doubling a chain n times would take 2ⁿ steps.
+LONG = 64
+
+
+def _inferred(name: str, meaning: str) -> property:
+    def get(operator: Operator) -> bool | None:
+        from opalg.algebra.simplification import infer  # it needs every kind of node
+
+        return infer(operator, name)
+
+    return property(get, doc=f"Whether {meaning}: True, False, or None where that is not known.")
 
 
 @immutable
@@ -30,6 +48,13 @@ class Operator(Expression):
 
     __array_ufunc__ = None
 
+    is_self_adjoint = _inferred("self_adjoint", "A* = A")
+    is_positive = _inferred("positive", "A* = A and ⟨Af, f⟩ ≥ 0")
+    is_bounded = _inferred("bounded", "‖A‖ is finite")
+    is_compact = _inferred("compact", "A is compact")
+    is_injective = _inferred("injective", "Af = 0 only for f = 0")
+    is_invertible = _inferred("invertible", "A has a bounded inverse on all of its codomain")
+
     @property
     def H(self) -> Operator:
         """The adjoint: ⟨Af, g⟩ = ⟨f, A.H g⟩ in the inner products of the two spaces."""
@@ -42,8 +67,10 @@ class Operator(Expression):
         """The inverse. It always builds; evaluating an unbounded one raises `IllPosedError`."""
         return Power(self.codomain, self.domain, self, -1.0)
 
-    def __pow__(self, exponent: float) -> Operator:
-        exponent = as_real(exponent, "the exponent")
+    def __pow__(self, exponent: Real) -> Operator:
+        exponent = scalars.coerce(exponent)
+        if exponent is None or scalars.is_nonreal(exponent):
+            raise DataError("the exponent of an operator must be a real number or scalar")
         if exponent == -1:
             return self.inv
         require_match(self.domain, self.codomain, "take a power of a map between two spaces")
@@ -60,15 +87,13 @@ class Operator(Expression):
     def __matmul__(self, other: object) -> Any:
         if isinstance(other, Operator):
             require_match(self.domain, other.codomain, "compose, as the spaces between differ")
-            return product(self, other)
+            return self**2 if other is self else product(self, other)
         if isinstance(other, Expression) and not isinstance(other, Vector):
             return NotImplemented
         return Applied(self.codomain, self, as_vector(other, self.domain))
 
-    def __add__(self, other: Operator | complex) -> Operator:
-        if (scalar := as_scalar(other)) is not None:
-            if scalar == 0:  # lets the built-in `sum` start
-                return self
+    def __add__(self, other: Operator | Scalar) -> Operator:
+        if (scalar := scalars.coerce(other)) is not None:
             other = scaled(scalar, Identity(self.domain, self.domain))
         if not isinstance(other, Operator):
             return NotImplemented
@@ -76,29 +101,61 @@ class Operator(Expression):
         require_match(self.codomain, other.codomain, "add operators with different codomains")
         return total(self, other)
 
-    __radd__ = __add__
+    def __radd__(self, other: Scalar) -> Operator:
+        if (scalar := scalars.coerce(other)) is None:
+            return NotImplemented
+        if scalar == 0:  # lets the built-in `sum` start
+            return self
+        return scaled(scalar, Identity(self.domain, self.domain)) + self
 
-    def __sub__(self, other: Operator | complex) -> Operator:
+    def __sub__(self, other: Operator | Scalar) -> Operator:
         return self + -other
 
-    def __rsub__(self, other: complex) -> Operator:
-        return -self + other
+    def __rsub__(self, other: Scalar) -> Operator:
+        return (-self).__radd__(other)
 
     def __neg__(self) -> Operator:
         return self._scaled(-1.0)
 
-    def __mul__(self, factor: complex) -> Operator:
+    def __mul__(self, factor: Scalar) -> Operator:
         result: Operator = self._times(factor)
         return result
 
     __rmul__ = __mul__
 
-    def __truediv__(self, divisor: complex) -> Operator:
+    def __truediv__(self, divisor: Scalar) -> Operator:
         result: Operator = self._over(divisor)
         return result
 
-    def _scaled(self, factor: complex) -> Operator:
+    def _scaled(self, factor: Scalar) -> Operator:
         return scaled(factor, self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A list of nodes, each after its children, as pickle itself would recurse."""
+        if not children(self):
+            return super().__reduce_ex__(protocol)
+        place: dict[int, int] = {}
+        steps: list[tuple[type, dict[str, Any], list[int]]] = []
+        blank = Zero(self.domain, self.codomain)
+        for node in postorder(self, children, lambda node: id(node) in place):
+            place[id(node)] = len(steps)
+            below = [place[id(child)] for child in children(node)]
+            shell = with_children(node, [blank] * len(below))
+            steps.append((type(node), shell.__getstate__(), below))
+        return _assembled, (steps,)
+
+
+@immutable
+class Symbol(Operator):
+    """A placeholder. `declared` holds the properties that it was said to have, or to lack."""
+
+    label: str
+    declared: tuple[tuple[str, bool], ...]
+
+
+@immutable
+class HilbertScale(Operator):
+    """L = (I + D*D)^½."""
 
 
 @immutable
@@ -178,15 +235,39 @@ class Block(Operator):
 
 
 @immutable
-class Sum(Operator):
-    """A + B + …"""
+class Chain(Operator):
+    """Any number of operators, joined by one operation."""
 
-    terms: tuple[Operator, ...]
+    rope: Rope[Operator]
+
+    @cached_property
+    def _contents(self) -> tuple[Any, ...]:
+        return self.rope.items
+
+
+class Sum(Chain):
+    """A + B + … Sums that differ only in their order are equal."""
+
+    @property
+    def terms(self) -> tuple[Operator, ...]:
+        return self.rope.items
+
+    @cached_property
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(sorted(self.terms, key=hash))
+
+
+class Product(Chain):
+    """A @ B @ …"""
+
+    @property
+    def factors(self) -> tuple[Operator, ...]:
+        return self.rope.items
 
 
 @immutable
-class Product(Operator):
-    """A @ B @ …"""
+class Kron(Operator):
+    """A ⊗ B ⊗ …"""
 
     factors: tuple[Operator, ...]
 
@@ -195,7 +276,7 @@ class Product(Operator):
 class Scaled(Operator):
     """c A."""
 
-    factor: complex
+    factor: Scalar
     operator: Operator
 
 
@@ -211,28 +292,71 @@ class Power(Operator):
     """A to a real power; −1 is the inverse."""
 
     operator: Operator
-    exponent: float
+    exponent: Real
+
+
+@immutable
+class FunctionOf(Operator):
+    """f(A) for a self-adjoint A. While f holds scalar symbols it is a SymPy `Lambda`."""
+
+    operator: Operator
+    function: Any
+
+
+class Filter(Protocol):
+    """What the algebra needs of a regularization scheme."""
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array: ...
+
+    def formula(self, operator: Operator, alpha: Real) -> Operator | None: ...
+
+
+@immutable
+class Filtered(Operator):
+    """q(K*K) K*, the inverse of K as a scheme regularizes it."""
+
+    operator: Operator
+    scheme: Filter
+    alpha: Real
+
+
+Unary = Scaled | Adjoint | Power | FunctionOf | Filtered
+C = TypeVar("C", Sum, Product)
 
 
 def product(*operators: Operator) -> Operator:
-    """The flat product of operators whose spaces are known to match."""
-    factors = tuple(f for op in operators for f in factors_of(op))
-    if len(factors) == 1:
-        return factors[0]
-    return Product(factors[-1].domain, factors[0].codomain, factors)
+    """The product of operators whose spaces are known to match."""
+    return _chained(Product, operators, operators[-1].domain, operators[0].codomain)
 
 
 def total(*operators: Operator) -> Operator:
-    """The flat sum of operators whose spaces are known to match."""
-    terms = tuple(t for op in operators for t in (op.terms if isinstance(op, Sum) else (op,)))
-    return terms[0] if len(terms) == 1 else Sum(terms[0].domain, terms[0].codomain, terms)
+    """The sum of operators whose spaces are known to match."""
+    return _chained(Sum, operators, operators[0].domain, operators[0].codomain)
 
 
-def scaled(factor: complex, operator: Operator) -> Operator:
+def _chained(kind: type[C], parts: Sequence[Operator], domain: Space, codomain: Space) -> Operator:
+    if len(parts) == 1:
+        return parts[0]
+    longest = LONG if sum(isinstance(p, kind) and p.rope.length > LONG for p in parts) > 1 else None
+    ropes = (
+        part.rope
+        if isinstance(part, kind) and (longest is None or part.rope.length <= longest)
+        else Rope((part,))
+        for part in parts
+    )
+    return kind(domain, codomain, reduce(Rope.__add__, ropes))
+
+
+def scaled(factor: Scalar, operator: Operator) -> Operator:
     """`factor * operator`, with one scalar in front."""
     if isinstance(operator, Scaled):
-        factor, operator = factor * operator.factor, operator.operator
+        factor, operator = scalars.multiply(factor, operator.factor), operator.operator
     return operator if factor == 1 else Scaled(operator.domain, operator.codomain, factor, operator)
+
+
+def unscaled(operator: Operator) -> tuple[Scalar, Operator]:
+    """The scalar in front, and the rest."""
+    return (operator.factor, operator.operator) if isinstance(operator, Scaled) else (1.0, operator)
 
 
 def factors_of(operator: Operator) -> tuple[Operator, ...]:
@@ -240,15 +364,40 @@ def factors_of(operator: Operator) -> tuple[Operator, ...]:
     return operator.factors if isinstance(operator, Product) else (operator,)
 
 
+def terms_of(operator: Operator) -> tuple[Operator, ...]:
+    """The terms of a sum; any other operator is its own only term."""
+    return operator.terms if isinstance(operator, Sum) else (operator,)
+
+
 def children(operator: Operator) -> tuple[Operator, ...]:
     """The operators that this one is made of."""
-    match operator:
-        case Sum():
-            return operator.terms
-        case Product():
-            return operator.factors
-        case Block():
-            return tuple(entry for row in operator.rows for entry in row)
-        case Scaled() | Adjoint() | Power():
-            return (operator.operator,)
-    return ()
+    if isinstance(operator, Chain):
+        return operator.rope.items
+    if isinstance(operator, Unary):
+        return (operator.operator,)
+    if isinstance(operator, Block):
+        return tuple(entry for row in operator.rows for entry in row)
+    return operator.factors if isinstance(operator, Kron) else ()
+
+
+def with_children(operator: Operator, new: Sequence[Operator]) -> Operator:
+    """The same node over other children, between the same spaces."""
+    if all(a is b for a, b in zip(new, children(operator), strict=True)):
+        return operator
+    if isinstance(operator, Chain):
+        return replace(operator, rope=Rope(tuple(new)))
+    if isinstance(operator, Kron):
+        return replace(operator, factors=tuple(new))
+    if isinstance(operator, Block):
+        width = len(operator.rows[0])
+        rows = (tuple(new[start : start + width]) for start in range(0, len(new), width))
+        return replace(operator, rows=tuple(rows))
+    assert isinstance(operator, Unary)
+    return replace(operator, operator=new[0])
+
+
+def _assembled(steps: list[tuple[type[Operator], dict[str, Any], list[int]]]) -> Operator:
+    nodes: list[Operator] = []
+    for kind, state, below in steps:
+        nodes.append(with_children(kind(**state), [nodes[index] for index in below]))
+    return nodes[-1]

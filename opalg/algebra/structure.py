@@ -1,14 +1,15 @@
 """What the shape of a fused expression says about it."""
 
-from collections.abc import Iterator
-
-from opalg.algebra.fusion import adjoint
+from opalg.algebra.adjoints import adjoint
 from opalg.algebra.operators import (
     Adjoint,
     Block,
     Columns,
     Derivative,
     Evaluation,
+    Filtered,
+    FunctionOf,
+    Identity,
     Integral,
     Operator,
     Power,
@@ -17,38 +18,31 @@ from opalg.algebra.operators import (
     Sum,
     Zero,
     children,
+    terms_of,
+    total,
+    unscaled,
 )
-from opalg.spaces import Finite, Space
-
-
-def walk(*operators: Operator) -> Iterator[Operator]:
-    """Each distinct node of the expressions, once."""
-    seen: set[Operator] = set()
-    stack = list(operators)
-    while stack:
-        if (node := stack.pop()) not in seen:
-            seen.add(node)
-            stack.extend(children(node))
-            yield node
-
-
-def is_finite(space: Space) -> bool:
-    """Whether the space has finitely many dimensions."""
-    return all(isinstance(leaf, Finite) for leaf in space.leaves)
+from opalg.algebra.traversal import remembered
+from opalg.spaces import is_finite
 
 
 def smooths(operator: Operator) -> bool:
     """Whether an integral or a finite sum lies on every path through the operator."""
-    match operator:
-        case Integral() | Columns() | Zero():
-            return True
-        case Product():
-            return any(map(smooths, operator.factors))
-        case Power() if operator.exponent < 0:
-            return is_finite(operator.domain)
-        case Sum() | Block() | Scaled() | Adjoint() | Power():
-            return all(map(smooths, children(operator)))
-    return is_finite(operator.domain)
+
+    def visit(node: Operator) -> bool:
+        match node:
+            case Integral() | Columns() | Zero():
+                return True
+            case Product():
+                return any(map(smooths, node.factors))
+            case Power() if node.exponent < 0:
+                return is_finite(node.domain)
+            case FunctionOf():
+                vanishes = smooths(node.operator) and node.function.values(0.0) == 0
+                return bool(vanishes) or is_finite(node.domain)
+        return all(map(smooths, children(node))) if children(node) else is_finite(node.domain)
+
+    return remembered(operator, "_smooths", visit)
 
 
 def reads_directly(operator: Operator) -> bool:
@@ -64,19 +58,48 @@ def is_unbounded(operator: Operator) -> bool:
 
 
 def _meets_first(operator: Operator, kind: type[Operator]) -> bool:
-    match operator:
-        case Adjoint(operator=Derivative()):
-            return kind is Derivative
-        case Product():
-            for factor in reversed(operator.factors):
-                if _meets_first(factor, kind):
-                    return True
-                if smooths(factor) and not is_finite(factor.codomain):
-                    break
-            return False
-        case Sum() | Block() | Scaled() | Power():
-            return any(_meets_first(child, kind) for child in children(operator))
-    return isinstance(operator, kind)
+    def visit(node: Operator) -> bool:
+        match node:
+            case Adjoint():
+                return isinstance(node.operator, Derivative) and kind is Derivative
+            case Product():
+                for factor in reversed(node.factors):
+                    if _meets_first(factor, kind):
+                        return True
+                    if smooths(factor) and not is_finite(factor.codomain):
+                        break
+                return False
+            case Filtered():
+                return False
+        return isinstance(node, kind) or any(_meets_first(child, kind) for child in children(node))
+
+    return remembered(operator, f"_meets_{kind.__name__}", visit)
+
+
+def ends_reading(operator: Operator) -> bool:
+    """Whether an evaluation is the very first thing that some term does to its argument."""
+
+    def visit(node: Operator) -> bool:
+        if isinstance(node, Product):
+            return ends_reading(node.factors[-1])
+        if isinstance(node, Sum | Scaled | Block):
+            return any(map(ends_reading, children(node)))
+        return isinstance(node, Evaluation)
+
+    return remembered(operator, "_ends_reading", visit)
+
+
+def shifted(operator: Operator) -> tuple[float, float, Operator]:
+    """Real a and b, and the operator C, with `operator` = a + b C."""
+    shift, others = 0.0, []
+    for term in terms_of(operator):
+        factor, core = unscaled(term)
+        if isinstance(core, Identity) and not factor.imag:
+            shift += factor.real
+        else:
+            others.append(term)
+    factor, core = unscaled(total(*others) if others else operator)
+    return (shift, factor.real, core) if others and not factor.imag else (0.0, 1.0, operator)
 
 
 def takes_coefficients(operator: Operator) -> bool:

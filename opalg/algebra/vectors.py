@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from opalg.algebra.expression import Expression
+from opalg.algebra.scalars import Scalar, is_symbolic, multiply
 from opalg.arrays import Array, as_array, as_scalar, as_values
 from opalg.errors import DataError, SpaceError
-from opalg.spaces import L2, DirectSum, Finite, Space, require_match
+from opalg.spaces import L2, DirectSum, Finite, Hilbert, Space, atoms, require_match
 from opalg.tracing import Function, as_function
 from opalg.values import immutable
 
@@ -52,7 +53,8 @@ class Vector(Expression):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if not all(isinstance(leaf, Finite) for leaf in self.space.leaves):
             raise SpaceError(f"a function in {self.space} is no array; call it at some locations")
-        return np.array(self._values(), dtype=dtype)
+        shape = self.space.shape if isinstance(self.space, Finite) else -1
+        return np.array(self._values(), dtype=dtype).reshape(shape)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(self.space, DirectSum):
@@ -94,13 +96,13 @@ class Vector(Expression):
     def __neg__(self) -> Vector:
         return self._scaled(-1.0)
 
-    def __mul__(self, factor: complex) -> Vector:
+    def __mul__(self, factor: Scalar) -> Vector:
         scaled: Vector = self._times(factor)
         return scaled
 
     __rmul__ = __mul__
 
-    def __truediv__(self, divisor: complex) -> Vector:
+    def __truediv__(self, divisor: Scalar) -> Vector:
         scaled: Vector = self._over(divisor)
         return scaled
 
@@ -110,7 +112,7 @@ class Vector(Expression):
         vector = as_vector(other, self.space, "the vector that is added")
         return Combination(self.space, _terms(self, 1.0) + _terms(vector, sign))
 
-    def _scaled(self, factor: complex) -> Vector:
+    def _scaled(self, factor: Scalar) -> Vector:
         return Combination(self.space, _terms(self, factor))
 
 
@@ -169,9 +171,11 @@ class Stacked(Vector):
 class Combination(Vector):
     """A lazy linear combination."""
 
-    terms: tuple[tuple[complex, Vector], ...]
+    terms: tuple[tuple[Scalar, Vector], ...]
 
     def _at(self, t: Array) -> Array:
+        if any(is_symbolic(factor) for factor, _ in self.terms):
+            return super()._at(t)  # which says that they need values
         return np.asarray(sum(factor * vector._at(t) for factor, vector in self.terms))
 
 
@@ -196,8 +200,13 @@ def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
     if isinstance(space, Finite):
         if callable(values):
             values = as_function(values, (space.dimension,), what).values(space.locations.T)
+        if len(space.shape) > 1 and as_array(values, what).shape == space.shape:
+            values = as_array(values, what).ravel()
         return Values(space, as_values(values, space.size, what))
-    assert isinstance(space, L2)
+    if not isinstance(space, L2):
+        abstract = any(isinstance(atom, Hilbert) for atom in atoms(space))
+        remedy = "bind its symbols with .subs first" if abstract else "its factors must be finite"
+        raise SpaceError(f"{what} cannot be given in {space}; {remedy}")
     if not callable(values) and as_scalar(values) is None:
         raise DataError(
             f"{what} must be a function or a number to lie in {space}; for readings at "
@@ -220,7 +229,7 @@ def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:
     return np.split(flat, np.cumsum(sizes)[ends[:-1] - 1])
 
 
-def _terms(vector: Vector, factor: complex) -> tuple[tuple[complex, Vector], ...]:
+def _terms(vector: Vector, factor: Scalar) -> tuple[tuple[Scalar, Vector], ...]:
     if not isinstance(vector, Combination):
         return ((factor, vector),)
-    return vector.terms if factor == 1 else tuple((factor * c, v) for c, v in vector.terms)
+    return vector.terms if factor == 1 else tuple((multiply(factor, c), v) for c, v in vector.terms)

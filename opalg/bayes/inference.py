@@ -6,7 +6,6 @@ from typing import TypeGuard
 
 import numpy as np
 
-from opalg.algebra.structure import is_finite
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.mixture import SIGNIFICANT, Mixture
@@ -18,7 +17,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Exponential, Noise, Whitener, value_scales
 from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings
 from opalg.errors import DataError
-from opalg.spaces import Points
+from opalg.spaces import Points, is_finite
 
 _CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted

@@ -129,6 +129,6 @@ class _Total(Computed):
 
 def _add(shift: Vector, prior_mean: Vector) -> Vector:
     if isinstance(shift, Values):
-        return Values(shift.space, shift.values + np.asarray(prior_mean))
+        return Values(shift.space, shift.values + np.ravel(prior_mean))
     assert isinstance(shift, Curve)
     return Curve(shift.space, _Total((0,), (shift.function, prior_mean)), shift.breaks)

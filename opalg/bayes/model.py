@@ -8,7 +8,7 @@ import numpy as np
 
 from opalg.algebra.constructors import block
 from opalg.algebra.equations import System, Unknown
-from opalg.algebra.fusion import as_column, fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator, Zero
 from opalg.algebra.structure import smooths, takes_coefficients
 from opalg.algebra.vectors import Vector, as_vector
@@ -36,7 +36,7 @@ class Belief:
         if not isinstance(x.space, L2 | Finite):
             raise SpaceError(f"posterior needs an unknown for each part of {x.space}")
         self.unknown, self.prior, self.is_smooth = x, prior, isinstance(prior, Smooth)
-        self.column = [fuse(operator) for operator in column]
+        self.column = [prepare(operator) for operator in column]
         self.sites = direct_sites(self.column)
         self.mean: Vector | None = None
         self.covariance: Operator | None = None
@@ -95,7 +95,7 @@ class Model:
             for operator, belief in zip(row, self.beliefs, strict=True):
                 if belief.mean is not None and not isinstance(operator, Zero):
                     y = y - operator @ belief.mean
-            columns.append(fuse(as_column(y)))
+            columns.append(prepare(y))
         return columns
 
     @cached_property

@@ -7,7 +7,6 @@ from typing import Any, SupportsFloat
 import numpy as np
 
 from opalg.algebra.equations import Eq, System
-from opalg.algebra.structure import is_finite
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.bayes.inference import Inference, Inferrer
@@ -23,7 +22,7 @@ from opalg.discrete.refinement import NOISY_TOL, Problem, refine
 from opalg.discrete.resolve import probe_fractions
 from opalg.errors import DataError
 from opalg.regularize.schemes import Scheme, Tikhonov
-from opalg.spaces import L2, Finite
+from opalg.spaces import L2, Finite, is_finite
 
 _STD_PROBES = 64
 _NEGLIGIBLE = 0.1  # of the standard deviation; the finer answer is several times closer still
@@ -143,8 +142,12 @@ def posterior(
     if scheme is None:
         plain = noises[0].std is None
         return refine(_Conditioning(model, noises, 0.0, correlate=plain), backend, tol)
-    if not isinstance(scheme, Tikhonov) or scheme.alpha is None or scheme.penalty is not None:
-        raise DataError("the scheme of a posterior must be Tikhonov(alpha), with no penalty")
+    if (
+        not isinstance(scheme, Tikhonov)
+        or not isinstance(scheme.alpha, float)
+        or scheme.penalty is not None
+    ):
+        raise DataError("the scheme of a posterior must be Tikhonov(a number), with no penalty")
     if not all(noise.known for noise in noises):
         fitted = refine(_Conditioning(model, noises, 0.0, correlate=False), backend, tol)
         noises = noise_of(spaces, fitted.noise_std, noise_cov)

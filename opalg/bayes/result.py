@@ -49,7 +49,7 @@ class Posterior(Estimate):
         if isinstance(space, Finite):
             if t is not None:
                 raise DataError(f"the unknown lies in {space}, so leave out t")
-            return self._mixture.std(index, None)
+            return self._mixture.std(index, None).reshape(space.shape)
         if not isinstance(space, L2):
             raise SpaceError(
                 "this posterior has several unknowns; pick one, as in result[x].std(t)"

@@ -46,7 +46,7 @@ class Difference:
         for before, after in zip(leaves_of(coarse), leaves_of(fine), strict=True):
             space = after.space
             if isinstance(space, Finite):
-                old, new, roots = np.asarray(before), np.asarray(after), space.root_weights
+                old, new, roots = np.ravel(before), np.ravel(after), space.root_weights
             else:
                 assert isinstance(space, L2)
                 locations, weights = lowering.basis(space).rule()

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from opalg.algebra.fusion import as_column, fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import Array, as_values
@@ -85,7 +85,7 @@ class _Discretization(Problem[tuple[Vector, float], Discretized]):
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
-        self.operators = (fuse(operator), fuse(as_column(_test_vector(operator.domain))))
+        self.operators = (prepare(operator), prepare(_test_vector(operator.domain)))
 
     def compute(self, lowering: Lowering, previous: object) -> tuple[Vector, float]:
         matrix = lowering.matrix(self.operators[0])

@@ -4,8 +4,9 @@ from typing import SupportsFloat
 
 import numpy as np
 
+from opalg.algebra.adjoints import adjoint
 from opalg.algebra.constructors import functional
-from opalg.algebra.fusion import adjoint, as_column, fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
 from opalg.algebra.structure import reads_directly
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
@@ -31,7 +32,7 @@ class VectorProblem(Problem[Answer, tuple[Vector, float]]):
         if not isinstance(vector, Vector):
             raise DataError(f"expected a vector such as A @ f, not {type(vector).__name__}")
         self.space = vector.space
-        self.operators = (fuse(as_column(vector)),)
+        self.operators = (prepare(vector),)
         if reads_directly(adjoint(self.operators[0])):
             raise IllPosedError(
                 "evaluation has no adjoint alone, as it is unbounded on L2; "

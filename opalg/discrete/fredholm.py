@@ -5,12 +5,17 @@ a small matrix with a row and a column for each function space. The operator is 
 plus compact where that matrix is never singular.
 """
 
+from collections.abc import Callable
+from functools import reduce
+
 import numpy as np
 
 from opalg.algebra.operators import (
     Adjoint,
     Block,
     Derivative,
+    Filtered,
+    FunctionOf,
     Identity,
     Multiplication,
     Operator,
@@ -19,8 +24,10 @@ from opalg.algebra.operators import (
     Scaled,
     Sum,
 )
-from opalg.arrays import Array
-from opalg.spaces import L2, Space
+from opalg.algebra.traversal import fold
+from opalg.arrays import Array, blocks
+from opalg.errors import IllPosedError
+from opalg.spaces import L2, Finite, Space
 
 _FRACTIONS = np.linspace(0, 1, 1025)
 
@@ -28,7 +35,7 @@ _FRACTIONS = np.linspace(0, 1, 1025)
 def is_second_kind(operator: Operator) -> bool:
     """Whether a fused operator is invertible plus compact. One between finite spaces is."""
     with np.errstate(all="ignore"):
-        symbol = _symbol(operator)
+        symbol = fold(operator, _symbol)
         if symbol.shape[1] != symbol.shape[2]:
             return False
         determinant = np.linalg.det(symbol) * np.ones(2 if len(symbol) == 1 else 1)
@@ -37,38 +44,55 @@ def is_second_kind(operator: Operator) -> bool:
         return bool((np.abs(np.diff(determinant)) < 2 * np.minimum(size[1:], size[:-1])).all())
 
 
-def _symbol(operator: Operator) -> Array:
+def require_bounded_inverse(operator: Operator) -> None:
+    """Raise `IllPosedError` unless the operator is of the second kind."""
+    if not is_second_kind(operator):
+        raise IllPosedError(
+            f"{operator!r} has no bounded inverse, as it is not an invertible multiplication "
+            "plus a compact operator; write an equation and solve it with Tikhonov"
+        )
+
+
+def _symbol(node: Operator, below: list[Array]) -> Array:
     """Axes (location, row, column); NaN where a derivative stands in the way."""
-    shape = (1, _functions(operator.codomain), _functions(operator.domain))
+    shape = (1, _functions(node.codomain), _functions(node.domain))
     if 0 in shape:
         return np.zeros(shape)
-    match operator:
+    match node:
         case Identity():
             return np.eye(shape[1])[np.newaxis]
         case Multiplication(domain=L2() as space):
             locations = space.spread(_FRACTIONS.clip(1e-12, 1 - 1e-12))
-            return np.reshape(operator.multiplier(locations), (-1, 1, 1))
+            return np.reshape(node.multiplier(locations), (-1, 1, 1))
         case Derivative():
             return np.full(shape, np.nan)
         case Adjoint():
-            return _symbol(operator.operator).conj().swapaxes(1, 2)
+            return below[0].conj().swapaxes(1, 2)
         case Scaled():
-            return operator.factor * _symbol(operator.operator)
+            return np.asarray(node.factor * below[0])
         case Sum():
-            return np.asarray(sum(map(_symbol, operator.terms)))
-        case Product():
-            symbols = [_symbol(factor) for factor in operator.factors]
-            result = symbols[0]
-            for symbol in symbols[1:]:
-                result = result @ symbol
-            return result if all(symbol.any() for symbol in symbols) else np.zeros(shape)
+            return np.asarray(sum(below))
+        case Product() if all(symbol.any() for symbol in below):
+            return np.asarray(reduce(np.matmul, below))
         case Power():
-            return _power(_symbol(operator.operator), operator.exponent)
+            return _power(below[0], node.exponent)
+        case FunctionOf():
+            return _hermitian_function(below[0], node.function.values)
+        case Filtered() if below[0].any():
+            adjoint = below[0].conj().swapaxes(1, 2)
+            q = _hermitian_function(adjoint @ below[0], lambda x: node.scheme.filter(x, node.alpha))
+            return np.asarray(q @ adjoint)
         case Block():
-            count = len(_FRACTIONS)
-            rows = [[_symbol(entry) for entry in row] for row in operator.rows]
-            return np.block([[np.broadcast_to(s, (count, *s.shape[1:])) for s in r] for r in rows])
+            entries = [np.broadcast_to(s, (len(_FRACTIONS), *s.shape[1:])) for s in below]
+            return np.block([entries[row] for row in blocks(len(entries), len(node.rows[0]))])
     return np.zeros(shape)
+
+
+def _hermitian_function(symbol: Array, f: Callable[[Array], Array]) -> Array:
+    if not np.isfinite(symbol).all():
+        return np.full(symbol.shape, np.nan)
+    values, vectors = np.linalg.eigh(symbol)
+    return np.asarray(vectors * f(values)[:, np.newaxis] @ vectors.conj().swapaxes(1, 2))
 
 
 def _power(symbol: Array, exponent: float) -> Array:
@@ -77,9 +101,8 @@ def _power(symbol: Array, exponent: float) -> Array:
         return np.full(symbol.shape, np.nan).swapaxes(1, 2)
     if exponent.is_integer():
         return np.linalg.matrix_power(symbol, int(exponent))
-    values, vectors = np.linalg.eigh(symbol)
-    return np.asarray(vectors * np.abs(values[:, np.newaxis]) ** exponent @ np.linalg.inv(vectors))
+    return _hermitian_function(symbol, lambda values: np.abs(values) ** exponent)
 
 
 def _functions(space: Space) -> int:
-    return sum(isinstance(leaf, L2) for leaf in space.leaves)
+    return sum(not isinstance(leaf, Finite) for leaf in space.leaves)

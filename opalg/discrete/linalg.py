@@ -8,7 +8,7 @@ import scipy
 from opalg.arrays import EPSILON, Array
 from opalg.errors import IllPosedError, PropertyError
 
-_SINGULAR = 1e-13
+SINGULAR = 1e-13
 _NEGLIGIBLE_VARIANCE = 1e-14
 
 
@@ -72,6 +72,13 @@ def solve_triangular(triangle: Array, right: Array) -> Array:
     return np.linalg.solve(triangle, right)
 
 
+def singular_error(what: object) -> IllPosedError:
+    return IllPosedError(
+        f"{what} is singular, so the equation has no solution or many; "
+        "solve it with a scheme such as Tikhonov(alpha)"
+    )
+
+
 class Inverse:
     """The inverse of a square matrix, held as LU factors.
 
@@ -88,11 +95,8 @@ class Inverse:
         getrf, gecon = _lapack("getrf", matrix), _lapack("gecon", matrix)
         self.factors = getrf(matrix * scales)[:2]
         reciprocal_condition, _ = gecon(self.factors[0], (magnitude * scales).sum(axis=0).max())
-        if not reciprocal_condition > _SINGULAR:
-            raise IllPosedError(
-                f"{what} is singular, so the equation has no solution or many; "
-                "solve it with a scheme such as Tikhonov(alpha)"
-            )
+        if not reciprocal_condition > SINGULAR:
+            raise singular_error(what)
 
     def __matmul__(self, right: Array) -> Array:
         columns = right.reshape(len(right), -1) * self.row_scales

@@ -1,8 +1,10 @@
 """Fused operators to matrices in orthonormal coordinates, where the adjoint is the transpose."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -12,8 +14,11 @@ from opalg.algebra.operators import (
     Columns,
     Derivative,
     Evaluation,
+    Filtered,
+    FunctionOf,
     Identity,
     Integral,
+    Kron,
     Matrix,
     Multiplication,
     Operator,
@@ -27,17 +32,21 @@ from opalg.algebra.operators import (
 )
 from opalg.algebra.vectors import Curve, Stacked, Values, Vector
 from opalg.arrays import Array, blocks
+from opalg.discrete import calculus
 from opalg.discrete.backend import Backend
 from opalg.discrete.basis import ALL, Basis, FiniteBasis, Rows
 from opalg.discrete.elements import Expansion
-from opalg.discrete.fredholm import is_second_kind
+from opalg.discrete.fredholm import require_bounded_inverse
 from opalg.discrete.kernel import BoundKernel, refuse_values
-from opalg.discrete.linalg import Inverse, adjoint_of, positive_spectrum, require_positive
+from opalg.discrete.linalg import Inverse, adjoint_of, require_positive
 from opalg.discrete.survey import Survey
-from opalg.errors import DataError, IllPosedError, LimitError
+from opalg.errors import DataError, LimitError, SpaceError
 from opalg.kernels.features import features
-from opalg.spaces import L2, DirectSum, Finite, Space
+from opalg.spaces import L2, DirectSum, Finite, Space, Tensor
 
+T = TypeVar("T")
+
+_ORDERED_AT_ONCE = 12
 MAX_ENTRIES = 60_000_000
 _BLOCK_ENTRIES = 1 << 18
 # Smaller kernels are left to NumPy, which is done with them before a compiler has started.
@@ -60,8 +69,7 @@ class Lowering:
     def forget(self) -> None:
         """Free the matrices. The bases stay, and with them the means to build any again."""
         self._matrices: dict[Operator, Array] = {}
-        self._inverses: dict[Operator, Inverse] = {}
-        self._singular: dict[Operator, tuple[Array, Array]] = {}
+        self.factorizations: dict[tuple[str, Operator], Any] = {}
 
     @property
     def resolution(self) -> int:
@@ -79,7 +87,15 @@ class Lowering:
 
     def size(self, space: Space) -> int:
         """How many coordinates an element has."""
-        return sum(s.size if isinstance(s, Finite) else self.basis(s).size for s in space.leaves)
+        if isinstance(space, Finite):
+            return space.size
+        if isinstance(space, Tensor):
+            return math.prod(map(self.size, space.factors))
+        return (
+            sum(map(self.size, space.parts))
+            if isinstance(space, DirectSum)
+            else self.basis(space).size
+        )
 
     def split(self, coordinates: Array, spaces: Sequence[Space]) -> list[Array]:
         """The rows of `coordinates` that belong to each of the spaces."""
@@ -88,7 +104,7 @@ class Lowering:
     def coordinates(self, vector: Vector, rows: Rows = ALL) -> Array:
         """The coordinates of a known vector."""
         if isinstance(vector.space, Finite):
-            values = vector.values if isinstance(vector, Values) else np.asarray(vector)
+            values = vector.values if isinstance(vector, Values) else np.ravel(vector)
             return np.asarray(values[rows] * vector.space.root_weights[rows])
         return _finite(self.basis(vector.space).project(vector), vector)
 
@@ -99,7 +115,8 @@ class Lowering:
             return Stacked(space, tuple(map(self.element, space.parts, pieces)))
         if isinstance(space, Finite):
             return Values(space, coordinates / space.root_weights)
-        assert isinstance(space, L2)
+        if not isinstance(space, L2):
+            raise SpaceError(f"there are no vectors in {space}; its factors must be finite")
         basis = self.basis(space)
         return Curve(space, Expansion((0,), basis, coordinates), space.location(basis.edges[1:-1]))
 
@@ -132,21 +149,21 @@ class Lowering:
         scratch._matrices = dict(self._matrices)
         return scratch.matrix(operator)
 
+    def once(self, key: tuple[str, Operator], factor: Callable[[], T]) -> T:
+        """A factorization of an operator, made the first time that it is asked for."""
+        if key not in self.factorizations:
+            self.factorizations[key] = factor()
+        found: T = self.factorizations[key]
+        return found
+
     def inverse(self, operator: Operator) -> Inverse:
         """The factors of an operator that is invertible plus compact."""
-        if operator not in self._inverses:
-            _require_bounded_inverse(operator)
-            magnitude = self._magnitude(operator)
-            self._inverses[operator] = Inverse(self.matrix(operator), magnitude, operator)
-        return self._inverses[operator]
 
-    def right_singular(self, operator: Operator) -> tuple[Array, Array]:
-        """The singular values, and a complete set of right vectors as columns."""
-        if operator not in self._singular:
-            matrix = self.matrix(operator)
-            _, values, right = np.linalg.svd(matrix, full_matrices=len(matrix) < matrix.shape[1])
-            self._singular[operator] = values, adjoint_of(right)
-        return self._singular[operator]
+        def factor() -> Inverse:
+            require_bounded_inverse(operator)
+            return Inverse(self.matrix(operator), self._magnitude(operator), operator)
+
+        return self.once(("lu", operator), factor)
 
     def bind(self, node: Integral) -> BoundKernel:
         """The kernel of `node`, with what a backend needs to know about it."""
@@ -179,7 +196,7 @@ class Lowering:
                 return self._integral(node, rows)
             case Multiplication(domain=Finite()):
                 identity = self.matrix(Identity(node.domain, node.domain), rows)
-                return np.asarray(identity * np.asarray(node.multiplier))
+                return np.asarray(identity * np.ravel(node.multiplier))
             case Multiplication():
                 basis, m = self.basis(node.domain), node.multiplier
                 return _finite(basis.project(lambda s: m(s)[:, np.newaxis] * basis.at(s)), m)
@@ -211,10 +228,17 @@ class Lowering:
                 return self._product(node, rows)
         if rows is not ALL:
             return self.matrix(node)[rows]
-        if isinstance(node, Adjoint):
-            return adjoint_of(self.matrix(node.operator))
+        match node:
+            case Adjoint():
+                return adjoint_of(self.matrix(node.operator))
+            case Kron():
+                return np.asarray(reduce(np.kron, map(self.matrix, node.factors)))
+            case FunctionOf():
+                return calculus.function_of(self, node)
+            case Filtered():
+                return calculus.filtered(self, node)
         assert isinstance(node, Power)
-        return self._power(node)
+        return calculus.power(self, node)
 
     def _integral(self, node: Integral, rows: Rows) -> Array:
         kernel = self.bind(node)
@@ -234,25 +258,23 @@ class Lowering:
 
     def _product(self, node: Product, rows: Rows) -> Array:
         first, rest = node.factors[0], node.factors[1:]
-        if isinstance(first, Multiplication) and isinstance(first.domain, Finite):
-            multiplier: Array = first.multiplier[rows]
-            return multiplier[:, np.newaxis] * self.matrix(product(*rest), rows)
-        if len(rest) > 8:  # too long to be worth sharing, or to recurse over
-            return np.asarray(reduce(np.matmul, map(self.matrix, rest), self.matrix(first, rows)))
-        return np.asarray(self.matrix(first, rows) @ self.matrix(product(*rest)))
-
-    def _power(self, node: Power) -> Array:
-        base, exponent = node.operator, node.exponent
-        if exponent.is_integer():
-            matrix = self.matrix(base)
-            if exponent < 0:
-                matrix = self.inverse(base) @ np.eye(len(matrix))
-            return np.linalg.matrix_power(matrix, int(abs(exponent)))
-        if exponent < 0:
-            self.inverse(base)
-        require_positive(self.matrix(base), f"to have the power {exponent:g}, {base!r}", 1e-9)
-        values, vectors = positive_spectrum(self.matrix(base))
-        return np.asarray(vectors * values**exponent @ adjoint_of(vectors))
+        if _is_diagonal(first):
+            return np.ravel(first.multiplier)[rows, np.newaxis] * self.matrix(product(*rest), rows)
+        if rows is not ALL:  # each block of rows meets the same matrix
+            return np.asarray(self.matrix(first, rows) @ self.matrix(product(*rest)))
+        matrices = [self.matrix(first)]
+        for factor in rest:
+            if _is_diagonal(factor):
+                matrices[-1] = matrices[-1] * np.ravel(factor.multiplier)
+            else:
+                matrices.append(self.matrix(factor))
+        # Finding the cheapest order is cubic in the number of factors, so it is done in groups.
+        while len(matrices) > 1:
+            groups = (matrices[group] for group in blocks(len(matrices), _ORDERED_AT_ONCE))
+            matrices = [
+                np.linalg.multi_dot(group) if len(group) > 1 else group[0] for group in groups
+            ]
+        return np.asarray(matrices[0])
 
     def _magnitude(self, node: Operator) -> Array:
         """The sum of the absolute values of the terms of the matrix."""
@@ -264,12 +286,8 @@ class Lowering:
         return np.abs(self.matrix(node))
 
 
-def _require_bounded_inverse(operator: Operator) -> None:
-    if not is_second_kind(operator):
-        raise IllPosedError(
-            f"{operator!r} has no bounded inverse, as it is not an invertible multiplication "
-            "plus a compact operator; write an equation and solve it with Tikhonov"
-        )
+def _is_diagonal(node: Operator) -> TypeGuard[Multiplication]:
+    return isinstance(node, Multiplication) and isinstance(node.domain, Finite)
 
 
 def _finite(coordinates: Array, vector: Vector) -> Array:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.algebra.fusion import fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Matrix, Operator
-from opalg.algebra.structure import is_finite, smooths
+from opalg.algebra.structure import smooths
 from opalg.arrays import Array, as_array, as_values
 from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
 from opalg.discrete.lowering import Lowering
 from opalg.errors import DataError, SpaceError
-from opalg.spaces import Finite, Space, require_match
+from opalg.spaces import Finite, Space, is_finite, require_match
 
 _SINGULAR = 1e-12
 _SHIFT_WHERE_SINGULAR = 1e-8
@@ -174,7 +174,7 @@ def _noise(space: Space, std: Any, cov: Any) -> Noise:
         raise DataError(f"noise_std must be one number where the data are a function in {space}")
     if values.ndim:
         size = sum(leaf.size for leaf in space.leaves if isinstance(leaf, Finite))
-        values = as_values(values, size, "noise_std")
+        values = as_values(values.ravel() if values.size == size else values, size, "noise_std")
     return Noise(space, values, None, known)
 
 
@@ -183,7 +183,7 @@ def as_covariance(cov: Any, space: Space, what: str) -> Operator:
     if isinstance(cov, Operator):
         for side in (cov.domain, cov.codomain):
             require_match(side, space, f"use {what}, which acts on another space")
-        return fuse(cov)
+        return prepare(cov)
     if callable(cov) or not isinstance(space, Finite):
         raise SpaceError(f"{what} must be an operator on {space}, such as covariance(c, X)")
     array = as_array(cov, what)

@@ -8,9 +8,9 @@ from typing import SupportsFloat, TypeVar
 
 import numpy as np
 
-from opalg.algebra.fusion import fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
-from opalg.algebra.structure import is_finite, is_unbounded
+from opalg.algebra.structure import is_unbounded
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array, as_count
 from opalg.discrete.backend import Backend
@@ -20,7 +20,7 @@ from opalg.discrete.linalg import adjoint_of, is_hermitian
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.refinement import Problem, refine
 from opalg.errors import DataError, IllPosedError
-from opalg.spaces import L2, Space, require_match
+from opalg.spaces import L2, Space, is_finite, require_match
 
 Result = TypeVar("Result")
 
@@ -91,7 +91,7 @@ class _Leading(Problem[_Decomposition, Result]):
     def __init__(self, operator: Operator, k: int) -> None:
         if not isinstance(operator, Operator):
             raise DataError(f"expected an operator, not {type(operator).__name__}; see matrix(...)")
-        self.operators = (fuse(operator),)
+        self.operators = (prepare(operator),)
         self.k = as_count(k, "k")
         self.least_size = 2 * self.k  # the k-th vector has about k/2 waves
         if is_unbounded(self.operators[0]):

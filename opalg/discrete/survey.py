@@ -2,17 +2,27 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
-from opalg.algebra.operators import Columns, Evaluation, Integral, Multiplication, Operator
-from opalg.algebra.structure import walk
+from opalg.algebra.operators import (
+    Columns,
+    Evaluation,
+    FunctionOf,
+    Integral,
+    Multiplication,
+    Operator,
+    Power,
+)
+from opalg.algebra.structure import shifted
+from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array
 from opalg.discrete.elements import Expansion
 from opalg.discrete.resolve import cell_breaks, even_breaks, narrow_cells, probe_fractions, resolve
 from opalg.kernels.features import DIAGONAL, Line, features
-from opalg.spaces import L2, Finite
+from opalg.spaces import L2, Finite, atoms
 from opalg.tracing import Function, Traced
 
 _SLICES = np.array([0.618034 * k % 1 for k in range(1, 7)])
@@ -28,7 +38,8 @@ class Survey:
 
     `meshes` maps each function space to the same space with the breaks that its inputs need.
     `seams` are the kinks that readings may leave in an answer. There can be many, so they
-    join the mesh only if the answer turns out to need them.
+    join the mesh only if the answer turns out to need them. `diagonalized` are the operators
+    whose eigenvalues some power or function needs.
     """
 
     def __init__(self, operators: Iterable[Operator], tol: float) -> None:
@@ -37,8 +48,9 @@ class Survey:
         self.seams: dict[L2, Array] = {}
         self._lines: dict[Function, frozenset[Line]] = {}
         nodes = list(walk(*operators))
+        self.diagonalized = {shifted(node.operator)[2] for node in nodes if _needs_spectrum(node)}
         sides = {side for node in nodes for side in (node.domain, node.codomain)}
-        for space in {leaf for side in sides for leaf in side.leaves if isinstance(leaf, L2)}:
+        for space in {leaf for side in sides for leaf in atoms(side) if isinstance(leaf, L2)}:
             self.meshes[space] = space
             if space.weight:
                 self._function(space.weight, space)
@@ -168,3 +180,7 @@ class Survey:
 def _is_convolution(node: Integral) -> bool:
     plain = isinstance(node.domain, L2) and not node.domain.log
     return plain and node.domain == node.codomain and features(node.kernel).stationary
+
+
+def _needs_spectrum(node: Operator) -> TypeGuard[Power | FunctionOf]:
+    return isinstance(node, FunctionOf) or (isinstance(node, Power) and node.exponent % 1 != 0)

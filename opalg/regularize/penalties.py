@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from opalg.algebra.constructors import columns, volterra
 from opalg.algebra.equations import System, Unknown
-from opalg.algebra.fusion import fuse
+from opalg.algebra.fusion import prepare
+from opalg.algebra.green import antiderivative, polynomials
 from opalg.algebra.operators import (
     Derivative,
     Identity,
@@ -18,13 +17,20 @@ from opalg.algebra.operators import (
     Matrix,
     Operator,
     Power,
-    Scaled,
     Zero,
     scaled,
+    unscaled,
 )
 from opalg.algebra.structure import is_unbounded, reads_directly, takes_coefficients
 from opalg.arrays import Array
-from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
+from opalg.discrete.calculus import singular
+from opalg.discrete.linalg import (
+    SINGULAR,
+    adjoint_of,
+    pivoted_root,
+    require_positive,
+    solve_triangular,
+)
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
 from opalg.errors import DataError, IllPosedError
@@ -66,16 +72,16 @@ def pieces_of(system: System, penalty: object) -> list[Piece]:
     for x in system.unknowns:
         identity = Identity(x.space, x.space)
         B = penalties.get(x, identity if x in main else None)
-        column = [fuse(A) for A in system.column(x)]
-        if B is None or isinstance(B, Zero):
+        column = [prepare(A) for A in system.column(x)]
+        if B is None:
             pieces.append(Piece(x, identity, free=True))
         elif not isinstance(B, Operator):
             raise DataError(f"penalty must be an operator, not {type(B).__name__}; see matrix(...)")
         else:
             require_match(B.domain, x.space, "use the penalty, which acts on another space")
-            pieces += _substitute(x, fuse(B), column)
+            pieces += _substitute(x, prepare(B), column)
         last = pieces[-1]
-        if any(reads_directly(fuse(A @ last.lift)) for A in column) and not (
+        if any(reads_directly(prepare(A @ last.lift)) for A in column) and not (
             last.transform and is_unbounded(last.needs[0])
         ):
             raise IllPosedError(
@@ -88,45 +94,29 @@ def pieces_of(system: System, penalty: object) -> list[Piece]:
 
 def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[Piece]:
     factor, B = _unscaled(penalty)
-    if not factor:
+    if isinstance(B, Zero):
         return [Piece(x, Identity(x.space, x.space), free=True)]
     if isinstance(B, Identity):
         pieces = [Piece(x, B)]
     elif isinstance(B, Derivative):
-        pieces = _integrated(x, B.domain, B.order)
+        # x is a polynomial plus the repeated integral of z, so nothing is differentiated.
+        free = Piece(x, polynomials(B.domain, B.order), free=True)
+        pieces = [free, Piece(x, antiderivative(B.domain, B.order))]
     elif isinstance(B, Power) and B.exponent < 0:
         pieces = _inverted(x, B, column)
     else:
         identity = Identity(x.space, x.space)
         pieces = [
-            Piece(x, identity, free, partial(_singular_basis, B, free), needs=(B,))
-            for free in (True, False)
+            Piece(x, identity, null, partial(_singular_basis, B, null), needs=(B,))
+            for null in (True, False)
         ]
     return [replace(piece, lift=scaled(1 / factor, piece.lift)) for piece in pieces]
 
 
 def _unscaled(operator: Operator) -> tuple[float, Operator]:
-    if isinstance(operator, Scaled):
-        return abs(operator.factor), operator.operator
-    return 1.0, operator
-
-
-def _integrated(x: Unknown, space: L2, order: int) -> list[Piece]:
-    """x is a polynomial plus the repeated integral of z, so nothing is differentiated."""
-    powers = columns([partial(_power, space, degree) for degree in range(order)], space)
-    integral = volterra(partial(_taylor_remainder, space, order), space)
-    return [Piece(x, powers, free=True), Piece(x, integral)]
-
-
-def _power(space: L2, degree: int, s: Any) -> Any:
-    low, high = space.span
-    return ((2 * space.coordinate(s) - low - high) / (high - low)) ** degree
-
-
-def _taylor_remainder(space: L2, order: int, t: Any, s: Any) -> Any:
-    gap = space.coordinate(t) - space.coordinate(s)
-    kernel = gap ** (order - 1) / math.factorial(order - 1) if order > 1 else 1.0
-    return kernel / space.weight(s) if space.weight else kernel
+    """In a norm, only the size of a scalar counts."""
+    factor, core = unscaled(operator)
+    return abs(factor), core
 
 
 def _inverted(x: Unknown, B: Power, column: list[Operator]) -> list[Piece]:
@@ -153,6 +143,8 @@ def _through_sites(covariance: Integral, sites: Array) -> Operator:
 
 def _singular_basis(B: Operator, null: bool, lowering: Lowering) -> Array:
     """A basis of the null space of B, or else a right inverse on the rest."""
-    values, right = lowering.right_singular(B)
-    rank = int((values > 1e-13 * values[0]).sum())
-    return right[:, rank:] if null else right[:, :rank] / values[:rank]
+    _, values, right = singular(lowering, B)
+    rank = int((values > SINGULAR * values[0]).sum())
+    if null:
+        return np.asarray(np.linalg.qr(right[:, :rank], mode="complete")[0][:, rank:])
+    return np.asarray(right[:, :rank] / values[:rank])

@@ -8,8 +8,7 @@ import numpy as np
 
 from opalg.algebra.constructors import block
 from opalg.algebra.equations import System, Unknown
-from opalg.algebra.fusion import as_column, fuse
-from opalg.algebra.structure import is_finite
+from opalg.algebra.fusion import prepare
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.discrete.action import image, lower_vector
@@ -31,7 +30,7 @@ from opalg.regularize.penalties import pieces_of
 from opalg.regularize.rules import Choice, default_alpha
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
-from opalg.spaces import Finite
+from opalg.spaces import Finite, is_finite
 
 _WELL_CONDITIONED = 1e3
 
@@ -62,12 +61,12 @@ class Regularized(Problem[_Answer, Solution]):
         if bounds and not isinstance(self.scheme, Tikhonov):
             raise DataError("bounds need Tikhonov, as other schemes minimize nothing")
         self.pieces = pieces_of(system, self.scheme.penalty)
-        self.lifts = [fuse(piece.lift) for piece in self.pieces]
+        self.lifts = [prepare(piece.lift) for piece in self.pieces]
         self.rows = [
-            fuse(block([[row[system.unknowns.index(p.unknown)] @ p.lift for p in self.pieces]]))
+            prepare(block([[row[system.unknowns.index(p.unknown)] @ p.lift for p in self.pieces]]))
             for row in system.rows
         ]
-        self.data = [fuse(as_column(y)) for y in system.data]
+        self.data = [prepare(y) for y in system.data]
         extras = [noise.cov for noise in noises if noise.cov]
         extras += [needed for piece in self.pieces for needed in piece.needs]
         self.operators = (*self.rows, *self.data, *self.lifts, *extras)

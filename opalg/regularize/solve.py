@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opalg.algebra.equations import Eq, System
+from opalg.algebra.scalars import is_symbolic
 from opalg.discrete.backend import Backend
 from opalg.discrete.noise import noise_of
 from opalg.discrete.refinement import refine
@@ -36,6 +37,8 @@ def solve(
     system = System.of(equation)
     if scheme is not None and not isinstance(scheme, Scheme):
         raise DataError(f"scheme must be one such as Tikhonov(1e-6), not {scheme!r:.40}")
+    if scheme and is_symbolic(scheme.alpha):
+        raise DataError(f"solve needs a number for alpha, not the scalar {scheme.alpha}")
     limits = bounds_of(system, bounds)
     noises = noise_of([y.space for y in system.data], noise_std, noise_cov)
     if scheme is None and is_well_posed(system):

@@ -5,9 +5,8 @@ from typing import SupportsFloat
 import numpy as np
 
 from opalg.algebra.equations import System, Unknown
-from opalg.algebra.fusion import as_column, fuse
+from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Identity, Operator, Scaled, Sum
-from opalg.algebra.structure import is_finite
 from opalg.algebra.vectors import Stacked, Vector
 from opalg.discrete.action import lower_vector
 from opalg.discrete.change import Change, Difference
@@ -18,7 +17,7 @@ from opalg.discrete.refinement import Problem
 from opalg.errors import DataError
 from opalg.regularize.rules import Choice
 from opalg.regularize.solution import Solution
-from opalg.spaces import Finite, Space
+from opalg.spaces import Finite, Space, is_finite
 
 _Parts = dict[Unknown, Vector]
 
@@ -29,7 +28,7 @@ def is_well_posed(system: System) -> bool:
     Between finite spaces that says nothing, so there each equation must be written with an
     unknown by itself beside other terms, as in p = d + K p.
     """
-    operator = fuse(system.operator)
+    operator = prepare(system.operator)
     if _finite_size(operator.domain) != _finite_size(operator.codomain):
         return False
     if is_finite(operator.domain) and is_finite(operator.codomain):
@@ -54,8 +53,8 @@ class WellPosed(Problem[_Parts, Solution]):
 
     def __init__(self, system: System) -> None:
         self.system = system
-        self.data = [fuse(as_column(y)) for y in system.data]
-        self.operators = (fuse(system.operator), *self.data)
+        self.data = [prepare(y) for y in system.data]
+        self.operators = (prepare(system.operator), *self.data)
 
     def compute(self, lowering: Lowering, previous: _Parts | None) -> _Parts:
         data = np.concatenate([lower_vector(lowering, y).coordinates for y in self.data])

@@ -2,6 +2,7 @@
 
 from opalg.spaces.finite import Euclidean, Finite, Points
 from opalg.spaces.interval import L2
+from opalg.spaces.products import Hilbert, Tensor, atoms, dimension_of, is_finite, tensor
 from opalg.spaces.space import DirectSum, Space, as_space, direct_sum, require_match
 
 __all__ = [
@@ -9,9 +10,15 @@ __all__ = [
     "DirectSum",
     "Euclidean",
     "Finite",
+    "Hilbert",
     "Points",
     "Space",
+    "Tensor",
     "as_space",
+    "atoms",
+    "dimension_of",
     "direct_sum",
+    "is_finite",
     "require_match",
+    "tensor",
 ]

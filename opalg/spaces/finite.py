@@ -32,6 +32,11 @@ class Finite(Space):
         vars(self).update(size=size, weights=weights)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape in which the values are given out."""
+        return (self.size,)
+
+    @property
     def locations(self) -> Array:
         """Where the values sit: their indices, unless the space says otherwise."""
         return np.arange(self.size, dtype=float)
