@@ -74,6 +74,8 @@ def as_scalar(value: object) -> complex | None:
     """`value` as a finite float or complex, or None if it is no number at all."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
+    if isinstance(value, int | float) and abs(value) < 1e308:  # the usual case, without NumPy
+        return float(value)
     if not isinstance(value, numbers.Number):
         return None
     number: complex = as_array(value, "a scalar factor").item()

@@ -10,11 +10,15 @@ matplotlib.use("Agg")
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
+    max_examples=400,
     database=None,
     deadline=None,
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+hypothesis.settings.register_profile(
+    "thorough", hypothesis.settings.default, derandomize=False, max_examples=12_500
+)
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -1,8 +1,8 @@
 """Put an expression in the form that lowering takes.
 
-It is simplified, adjoints go down to the leaves, and each evaluation fuses with what stands beside it:
-`evaluation @ K` becomes one integral operator into the points. Vectors become operators
-on `Euclidean(1)`, so every later pass has only operators to think about.
+It is simplified, adjoints go down to the leaves, and each evaluation fuses with what stands
+beside it: `evaluation @ K` becomes one integral operator into the points. Vectors become
+operators on `Euclidean(1)`, so every later pass has only operators to think about.
 """
 
 from dataclasses import replace
@@ -39,10 +39,9 @@ from opalg.algebra.operators import (
     with_children,
 )
 from opalg.algebra.rules import NUMERICAL_RULES
-from opalg.algebra.scalars import is_symbolic
 from opalg.algebra.simplification import rewrite
 from opalg.algebra.structure import ends_reading
-from opalg.algebra.traversal import fold, vector_parts, walk
+from opalg.algebra.traversal import fold, scalars_of, vector_parts, walk
 from opalg.algebra.vectors import (
     Applied,
     Combination,
@@ -97,8 +96,7 @@ def fuse(operator: Operator) -> Operator:
 def _unbound(node: Operator) -> list[str]:
     if isinstance(node, Symbol):
         return [node.label]
-    held = [getattr(node, field, None) for field in ("factor", "exponent", "alpha", "function")]
-    names = [str(name) for value in held if is_symbolic(value) for name in value.free_symbols]  # type: ignore[union-attr]
+    names = [str(symbol) for symbol in scalars_of(node)]
     abstract = isinstance(node, Identity | Zero | HilbertScale)
     sides = [atom for side in (node.domain, node.codomain) if abstract for atom in atoms(side)]
     return names + [repr(side) for side in sides if isinstance(side, Hilbert)]

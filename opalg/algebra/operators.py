@@ -87,13 +87,15 @@ class Operator(Expression):
     def __matmul__(self, other: object) -> Any:
         if isinstance(other, Operator):
             require_match(self.domain, other.codomain, "compose, as the spaces between differ")
-            return self**2 if other is self else product(self, other)
+            return self**2 if _is_square(self, other) else product(self, other)
         if isinstance(other, Expression) and not isinstance(other, Vector):
             return NotImplemented
         return Applied(self.codomain, self, as_vector(other, self.domain))
 
     def __add__(self, other: Operator | Scalar) -> Operator:
         if (scalar := scalars.coerce(other)) is not None:
+            if scalar == 0:
+                return self
             other = scaled(scalar, Identity(self.domain, self.domain))
         if not isinstance(other, Operator):
             return NotImplemented
@@ -394,6 +396,15 @@ def with_children(operator: Operator, new: Sequence[Operator]) -> Operator:
         return replace(operator, rows=tuple(rows))
     assert isinstance(operator, Unary)
     return replace(operator, operator=new[0])
+
+
+def _is_square(left: Operator, right: Operator) -> bool:
+    """Whether a compound expression meets itself. As a power, it is not written out twice."""
+    if type(left) is not type(right) or not isinstance(left, Chain | Power | Scaled):
+        return False
+    if isinstance(left, Chain) and isinstance(right, Chain):  # hashing would lay both flat
+        return left.rope.length == right.rope.length and left == right
+    return left == right
 
 
 def _assembled(steps: list[tuple[type[Operator], dict[str, Any], list[int]]]) -> Operator:

@@ -1,12 +1,13 @@
 """What any printable object is made of: operators, vectors, linear forms and equations alike."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from opalg.algebra.equations import Affine, Eq
-from opalg.algebra.operators import Operator, children
+from opalg.algebra.operators import Operator, children, with_children
 from opalg.algebra.traversal import vector_parts
-from opalg.algebra.vectors import Applied, Vector
+from opalg.algebra.vectors import Applied, Combination, Stacked, Vector
 
 
 def parts_of(node: Any) -> Sequence[Any]:
@@ -24,3 +25,24 @@ def parts_of(node: Any) -> Sequence[Any]:
         case Eq():
             return node.left, node.right
     return ()
+
+
+def with_parts(node: Any, parts: Sequence[Any]) -> Any:
+    """The same node over other parts, in the order of `parts_of`."""
+    match node:
+        case Operator():
+            return with_children(node, parts)
+        case Applied():
+            return parts[0] @ parts[1]
+        case Combination():
+            factors = (factor for factor, _ in node.terms)
+            return replace(node, terms=tuple(zip(factors, parts, strict=True)))
+        case Stacked():
+            return replace(node, parts=tuple(parts))
+        case Affine():
+            terms = tuple(zip(parts[1::2], parts[::2], strict=False))
+            space = terms[0][1].codomain if terms else node.space
+            return Affine(space, terms, None if node.constant is None else parts[-1])
+        case Eq():
+            return Eq(*parts)
+    return node

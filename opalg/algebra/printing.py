@@ -24,7 +24,7 @@ class Text(NamedTuple):
 
 
 def plain(expression: object) -> str:
-    """Text that reads like the code for the expression, with the names that its parts were given."""
+    """Text that reads like the code for the expression, with the names of its parts."""
     return Printer().print(expression)
 
 

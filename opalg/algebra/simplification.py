@@ -1,14 +1,18 @@
 """Apply the rules from the leaves up, until none applies."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from opalg.algebra.expression import Displayed
 from opalg.algebra.leaf_facts import Truth
 from opalg.algebra.operators import Operator, children, with_children
+from opalg.algebra.parts import parts_of, with_parts
 from opalg.algebra.properties import knows
 from opalg.algebra.rules import RULES, Rule
 from opalg.algebra.traversal import fold, walk
 from opalg.errors import DataError
+
+E = TypeVar("E", bound=Displayed)
 
 
 class Step(NamedTuple):
@@ -21,28 +25,43 @@ class Step(NamedTuple):
         return f"= {self.expression!r}   [{self.rule}]"
 
 
-def simplify(expression: Operator) -> Operator:
-    """An equal operator to which no rule applies. A rule fires only where it is known to hold."""
-    return rewrite(_checked(expression), RULES)
+def simplify(expression: E) -> E:
+    """An equal expression to which no rule applies. A rule fires only where it is known to hold.
+
+    In a vector or an equation, each operator is simplified.
+    """
+    if not isinstance(expression, Displayed):
+        raise DataError(f"only an expression can be simplified, not {type(expression).__name__}")
+
+    def visit(node: Any, below: list[Any]) -> Any:
+        return rewrite(node, RULES) if isinstance(node, Operator) else with_parts(node, below)
+
+    simple: E = fold(expression, visit, lambda n: () if isinstance(n, Operator) else parts_of(n))
+    return simple
 
 
 def derivation(expression: Operator) -> list[Step]:
     """The steps from `expression` to `simplify(expression)`, each with the name of its rule."""
+    if not isinstance(expression, Operator):
+        raise DataError(f"only an operator has a derivation, not {type(expression).__name__}")
     steps: list[Step] = []
-    expression = _checked(expression)
-    while True:
-        rewrites = ((node, _first(node, RULES)) for node in walk(expression))
-        old, found = next((pair for pair in rewrites if pair[1]), (None, None))
-        if found is None:
-            return steps
-        rule, new = found
-        expression = fold(
-            expression,
-            lambda node, below, old=old, new=new: (
-                new if node == old else with_children(node, below)
-            ),  # type: ignore[misc]
-        )
-        steps.append(Step(rule.name, expression))
+    while step := _innermost_step(expression):
+        steps.append(step)
+        expression = step.expression
+    return steps
+
+
+def _innermost_step(expression: Operator) -> Step | None:
+    for old in walk(expression):
+        if found := _first(old, RULES):
+            break
+    else:
+        return None
+    rule, new = found
+    rewritten = fold(
+        expression, lambda node, below: new if node == old else with_children(node, below)
+    )
+    return Step(rule.name, rewritten)
 
 
 def infer(expression: Operator, fact: str) -> Truth:
@@ -79,9 +98,3 @@ def _first(node: Operator, rules: Sequence[Rule]) -> tuple[Rule, Operator] | Non
         if isinstance(node, rule.kinds) and (result := rule.apply(node)) is not None:
             return rule, result
     return None
-
-
-def _checked(expression: Operator) -> Operator:
-    if not isinstance(expression, Operator):
-        raise DataError(f"only an operator can be simplified, not {type(expression).__name__}")
-    return expression

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from opalg.algebra import scalars
 from opalg.algebra.constructors import matrix
-from opalg.algebra.equations import Affine, Eq, Unknown
+from opalg.algebra.equations import Unknown
 from opalg.algebra.operators import (
     Columns,
     Filtered,
@@ -17,13 +17,12 @@ from opalg.algebra.operators import (
     Power,
     Scaled,
     Symbol,
-    with_children,
 )
-from opalg.algebra.parts import parts_of
+from opalg.algebra.parts import parts_of, with_parts
 from opalg.algebra.simplification import infer
 from opalg.algebra.symbols import hilbert_scale
 from opalg.algebra.traversal import fold
-from opalg.algebra.vectors import Applied, Combination, Stacked
+from opalg.algebra.vectors import Combination
 from opalg.errors import DataError, PropertyError
 from opalg.spaces import (
     DirectSum,
@@ -104,26 +103,15 @@ class _Bindings:
         return scalars.coerce(bound)
 
     def _visit(self, node: Any, below: list[Any]) -> Any:
-        match node:
+        match node := with_parts(node, below):
             case Symbol():
                 return self._symbol(node)
             case Operator():
-                return self._operator(with_children(node, below))
-            case Applied():
-                return below[0] @ below[1]
+                return self._operator(node)
             case Combination():
-                factors = [self._scalar(factor) for factor, _ in node.terms]
-                return replace(node, terms=tuple(zip(factors, below, strict=True)))
-            case Stacked():
-                return replace(node, parts=tuple(below))
+                return replace(node, terms=tuple((self._scalar(c), v) for c, v in node.terms))
             case Unknown():
                 return replace(node, space=self._space(node.space))
-            case Affine():
-                terms = tuple(zip(below[1::2], below[::2], strict=False))
-                constant = None if node.constant is None else below[-1]
-                return Affine(self._space(node.space), terms, constant)
-            case Eq():
-                return Eq(*below)
         return node
 
     def _symbol(self, node: Symbol) -> Operator:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from opalg.algebra.operators import Operator, children
+from opalg.algebra.scalars import is_symbolic
 from opalg.algebra.vectors import Applied, Combination, Stacked, Vector
 from opalg.values import postorder
 
@@ -35,6 +36,12 @@ def remembered(root: Operator, key: str, visit: Callable[[Any], T]) -> T:
         node.__dict__[key] = visit(node)
     answer: T = root.__dict__[key]
     return answer
+
+
+def scalars_of(node: Operator) -> set[Any]:
+    """The scalar symbols that this node itself holds."""
+    held: list[Any] = [vars(node).get(own) for own in ("factor", "exponent", "alpha", "function")]
+    return {symbol for value in held if is_symbolic(value) for symbol in value.free_symbols}
 
 
 def vector_parts(vector: Vector) -> Sequence[Vector]:

@@ -259,7 +259,8 @@ class Lowering:
     def _product(self, node: Product, rows: Rows) -> Array:
         first, rest = node.factors[0], node.factors[1:]
         if _is_diagonal(first):
-            return np.ravel(first.multiplier)[rows, np.newaxis] * self.matrix(product(*rest), rows)
+            diagonal: Array = np.ravel(first.multiplier)[rows, np.newaxis]
+            return diagonal * self.matrix(product(*rest), rows)
         if rows is not ALL:  # each block of rows meets the same matrix
             return np.asarray(self.matrix(first, rows) @ self.matrix(product(*rest)))
         matrices = [self.matrix(first)]

@@ -14,14 +14,33 @@ from opalg.tracing.tracer import COMPARISONS, LOGIC
 
 Interval = tuple[Any, Any]
 
-_INCREASING: set[Any] = {np.exp, np.expm1, np.exp2, np.log, np.log1p, np.log2, np.log10, np.sqrt, np.cbrt}
+_INCREASING: set[Any] = {
+    np.exp,
+    np.expm1,
+    np.exp2,
+    np.log,
+    np.log1p,
+    np.log2,
+    np.log10,
+    np.sqrt,
+    np.cbrt,
+}
 _INCREASING |= {np.sinh, np.tanh, np.arctan, np.arcsinh, np.positive, np.conjugate, np.real}
 _INCREASING |= {np.add, np.minimum, np.maximum, np.sign, np.floor, np.ceil}
 _EVEN_INCREASING = {np.absolute, np.fabs, np.square, np.cosh}
 _WITHIN_ONE = {np.sin, np.cos, np.sinc}
 JUMPS = COMPARISONS | LOGIC | {np.where, np.sign, np.floor, np.ceil}
 # Bounded wherever their arguments are, complex or not.
-_ENTIRE: set[Any] = {np.add, np.subtract, np.multiply, np.negative, np.square, np.exp, np.sin, np.cos}
+_ENTIRE: set[Any] = {
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.negative,
+    np.square,
+    np.exp,
+    np.sin,
+    np.cos,
+}
 _ENTIRE |= {np.sinh, np.cosh, np.absolute, np.conjugate, np.real, np.imag, np.where}
 _UNKNOWN = (np.nan, np.nan)
 

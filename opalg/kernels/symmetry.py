@@ -16,7 +16,15 @@ _COMMUTATIVE = {np.minimum, np.maximum, np.hypot, np.logical_and, np.logical_or}
 _COMMUTATIVE |= {np.logical_xor, np.equal, np.not_equal}
 _REVERSED = {np.greater: np.less, np.greater_equal: np.less_equal}
 # These commute with conjugation everywhere: they have no branch cut.
-_CONJUGABLE: set[Any] = {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square, np.exp}
+_CONJUGABLE: set[Any] = {
+    np.add,
+    np.subtract,
+    np.multiply,
+    np.divide,
+    np.negative,
+    np.square,
+    np.exp,
+}
 _CONJUGABLE |= {np.sin, np.cos, np.sinh, np.cosh, np.absolute, np.conjugate, np.real, np.where}
 
 # A sign, and the number of a form.
