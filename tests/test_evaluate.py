@@ -36,6 +36,10 @@ CLOSED_FORMS = {
         oa.integral(opaque(lambda t, s: t * bump(s)), X) @ 1,
         lambda t: t * bump_area(1),
     ),
+    "spot in the kernel": (
+        oa.integral(opaque(lambda t, s: 1 + bump(t, 0.61) * bump(s)), X) @ 1,
+        lambda t: 1 + bump(t, 0.61) * bump_area(1),
+    ),
     "narrow kernel": (
         oa.integral(lambda t, s: bump(t, s), X) @ 1,
         lambda t: bump_area(1, centre=t),
@@ -81,6 +85,16 @@ def test_closed_form(name, backend):
     assert error <= 10 * max(result.error, 1e-13)
 
 
+@pytest.mark.parametrize("tol", [1e-6, 1e-10])
+def test_faint_bumps_are_not_stepped_over(tol, backend):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        centre, (width, height) = rng.uniform(0.1, 0.9), 10 ** rng.uniform([-4, -4], [-2, 0])
+        f = X.vector(lambda s: 1 + height * bump(s, centre, width))  # noqa: B023
+        excess = oa.evaluate(f, backend=backend, tol=tol)(centre) - 1
+        assert abs(excess - height) * np.sqrt(width) < 10 * tol
+
+
 @pytest.mark.parametrize(
     ("space", "mass", "mean"),
     [
@@ -113,7 +127,9 @@ def test_direct_sums():
     A = oa.block([[V, oa.columns([1, lambda t: t], X)], [oa.functional(1, X), None]])
     assert A.domain == oa.direct_sum(X, C)
     result = oa.evaluate(A @ (lambda s: 2 * s, [1, 3]))
-    assert (result[0](0.5), result[1][0]) == pytest.approx((2.75, 1))
+    function, (mean,) = result
+    assert (len(result), len(result[1])) == (2, 1)
+    assert (function(0.5), mean) == pytest.approx((2.75, 1))
     assert oa.norm(A.domain.vector((2, [1, 2]))) == pytest.approx(3)
     assert list(np.asarray(oa.direct_sum(C, C).vector([1, 2, 3, 4]))) == [1, 2, 3, 4]
 

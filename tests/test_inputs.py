@@ -1,5 +1,7 @@
 """Data as users hold it gives the clean result; bad data gets an error that names the cause."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,6 +57,8 @@ BAD = [
     (lambda: oa.L2(0, 1, log=True), "positive left end"),
     (lambda: oa.L2(0, 1, breaks=[2]), "breaks must lie in"),
     (lambda: oa.norm(oa.L2(-1, 1, weight=lambda s: s).vector(1)), "weight .* must be positive"),
+    (lambda: oa.norm(oa.L2(0, 1, weight=0).vector(1)), "but is zero"),
+    (lambda: oa.norm(reduce(lambda e, _: 1 + e @ K, range(600), K) @ 1), "nested too deeply"),
     (lambda: oa.Points([]), "no values"),
     (lambda: oa.Points([[1, 2], [3]]), "differ in length"),
     (lambda: oa.Points(["1", "2"]), "must be numeric"),

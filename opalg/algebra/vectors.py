@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
@@ -60,6 +60,21 @@ class Vector(Expression):
         if isinstance(self.space, DirectSum):
             return self._computed[index]
         return np.asarray(self)[index]
+
+    def __len__(self) -> int:
+        if isinstance(self.space, Finite):
+            return self.space.shape[0]
+        if isinstance(self.space, DirectSum):
+            return len(self.space.parts)
+        raise TypeError(f"a function in {self.space} has no length")
+
+    def __iter__(self) -> Iterator[Any]:
+        if isinstance(self.space, DirectSum):
+            return (self[index] for index in range(len(self)))
+        return iter(np.asarray(self))
+
+    def __bool__(self) -> bool:
+        return True  # or Python would ask for the length
 
     def _at(self, t: Array) -> Array:
         return self._computed._at(t)

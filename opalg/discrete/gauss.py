@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebval, chebvander
 
 from opalg.arrays import EPSILON, Array
 
@@ -72,12 +73,23 @@ class CheckedRule:
         """
         with np.errstate(invalid="ignore"):
             misfit = np.abs(np.tensordot(values, self.check, (1, 1))).max(axis=(1, 2))
-            inner = values[:, 1:-1]
-            # The rounding of an argument moves the value by about its slope.
+            return np.asarray(np.maximum(misfit - self.noise(values, low, high), 0))
+
+    def noise(self, values: Array, low: Array, high: Array) -> Array:
+        """What rounding explains: that of the values, and that of the arguments times the slope."""
+        inner = values[:, 1:-1]
+        with np.errstate(invalid="ignore"):
             variation = np.abs(np.diff(inner, axis=1)).sum(axis=1).max(axis=1)
             noise = 32 * EPSILON * np.abs(inner).max(axis=(1, 2))
-            noise += 128 * variation * spacing(low, high) / (high - low)
-            return np.asarray(np.maximum(misfit - noise, 0))
+            return np.asarray(noise + 128 * variation * spacing(low, high) / (high - low))
+
+    def interpolate(self, values: Array, counts: Array, x: Array) -> Array:
+        """From a row of values at the nodes for each cell, to `counts` points x in each in turn."""
+        used = counts > 0
+        coefficients = np.linalg.solve(chebvander(self.nodes, len(self.nodes) - 1), values[used].T)
+        if used.sum() > 1:
+            coefficients = np.repeat(coefficients, counts[used], axis=1)
+        return np.asarray(chebval(x, coefficients, tensor=False))
 
 
 @lru_cache(maxsize=128)

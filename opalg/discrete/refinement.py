@@ -64,7 +64,15 @@ def refine(
 ) -> Result:
     """Solve `problem` to the relative `tol`, or raise `ConvergenceError`."""
     tol = None if tol is None else as_positive(tol, "tol")
-    backend = choose_backend(backend, problem.operators[0])
+    try:
+        return _refined(problem, choose_backend(backend, problem.operators[0]), tol)
+    except RecursionError:
+        raise LimitError(
+            "the brackets of the expression are nested too deeply to compute; evaluate it in stages"
+        ) from None
+
+
+def _refined(problem: Problem[Answer, Result], backend: Backend, tol: float | None) -> Result:
     survey = Survey(problem.operators, tol or problem.default_tol)
     if backend.size and survey.meshes:
         lowering = Lowering(backend, 0, survey, {space: space for space in survey.meshes})

@@ -1,7 +1,7 @@
 """Find the breaks between which a function is as smooth as a polynomial.
 
 Two levels of refinement can agree and both be wrong, when both step over a narrow bump.
-So every input is first looked at closely, which is cheap in one dimension.
+So every input is first held against thousands of probes, which is cheap in one dimension.
 """
 
 from collections.abc import Callable
@@ -14,8 +14,7 @@ from opalg.discrete.gauss import checked_rule, spacing
 from opalg.errors import DataError
 from opalg.spaces import L2
 
-_DIFFERENCES = 8
-_WATCHED_CELLS = 32
+_PROBES = 8192
 _MAX_CELLS = 20_000
 _MAX_DEPTH = 80
 
@@ -26,52 +25,17 @@ def probe_fractions(count: int) -> Array:
     return (np.arange(count) + 0.4142) / count
 
 
-def narrow_cells(values: Array, space: L2, kinks: Array, margin: int, threshold: float) -> Array:
-    """For each row of `values`, which of 32 equal cells hold a feature only a few probes wide.
-
-    `values` are samples at `probe_fractions`. `kinks` has a row of locations for each row of
-    values; roughness within `margin` probes of those is known, and is passed over.
-    """
-    count = values.shape[1]
-    with np.errstate(invalid="ignore"):
-        differences = np.abs(np.diff(values, _DIFFERENCES))
-    rough = differences > threshold * np.abs(values).max(initial=0, where=np.isfinite(values))
-    cells = np.zeros((len(values), _WATCHED_CELLS), dtype=bool)
-    if not rough.any():
-        return cells
-    after = np.searchsorted(space.spread(probe_fractions(count)), kinks)
-    for row, known in zip(rough, after, strict=True):
-        near = known[:, np.newaxis] + np.arange(-_DIFFERENCES - margin, margin)
-        row[near.clip(0, len(row) - 1)] = False
-    rows, starts = np.nonzero(rough)
-    cells[rows, (starts + _DIFFERENCES // 2) * _WATCHED_CELLS // count] = True
-    return cells
-
-
-def cell_breaks(space: L2, cells: Array) -> Array:
-    """The ends of the marked cells."""
-    marked = np.flatnonzero(cells)
-    return space.spread(np.union1d(marked, marked + 1) / len(cells))
-
-
 def resolve(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
     """Breaks that resolve `f` to the relative `accuracy`, with those of `space` among them."""
-    probes = space.spread(probe_fractions(8192))
-    values = f(probes)
-    bad = ~np.isfinite(values)
-    if bad.sum() > 1:  # a single one may be a singularity that integrates
-        raise DataError(f"a function on {space} is {values[bad][0]} at {probes[bad][0]:g}")
-    scale = float(np.abs(values[~bad]).mean())
-    known = np.array([space.breaks])
-    narrow = narrow_cells(values[np.newaxis], space, known, 1, max(10 * accuracy, 1e-11))[0]
-    edges = space.with_breaks(cell_breaks(space, narrow)).edges
+    probed = _Probed(f, space)
+    edges = space.edges
     length = edges[-1] - edges[0]
 
     # Bisection, carried on until it is exact at every point, pins down each kink and jump.
-    low, high = _bisect(f, space, edges, lambda width: 1e-14 * scale)
-    if len(low) == len(edges) - 1:
-        return np.asarray(space.location(edges[1:-1]))
-    width = high - low
+    fine = probed.bisect(edges, lambda width: 1e-14)
+    if len(fine) == len(edges):
+        return np.asarray(space.breaks)
+    low, high, width = fine[:-1], fine[1:], np.diff(fine)
     smallest = (width <= np.roll(width, 1)) & (width < np.roll(width, -1))
     floor = np.maximum(1e-9 * length, 4096 * spacing(low, high))
     pinned = (low + width / 2)[smallest & (width < floor)]
@@ -80,8 +44,8 @@ def resolve(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
     edges = np.union1d(edges, pinned[apart])
 
     # With those as breaks, few cells are needed for accuracy in the mean square.
-    low, _ = _bisect(f, space, edges, lambda width: accuracy * scale * np.sqrt(length / width))
-    return np.asarray(space.location(low[1:]))
+    edges = probed.bisect(edges, lambda width: accuracy * np.sqrt(length / width))
+    return np.asarray(space.location(edges[1:-1]))
 
 
 def even_breaks(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
@@ -96,24 +60,47 @@ def even_breaks(f: Callable[[Array], Array], space: L2, accuracy: float) -> Arra
     return np.asarray(space.location(edges[1:-1]))
 
 
-def _bisect(
-    f: Callable[[Array], Array], space: L2, edges: Array, allowed: Callable[[Array], Array | float]
-) -> tuple[Array, Array]:
-    """Halve cells until each misfit is allowed at its width. Gives their ends, in order."""
-    rule = checked_rule(20, 1e-13)
-    low, high = edges[:-1], edges[1:]
-    finished = [edges[-1:]]
-    for _ in range(_MAX_DEPTH):
-        samples = rule.samples(low, high)
-        values = f(space.location(samples).ravel()).reshape(*samples.shape, 1)
-        rough = ~(rule.misfit(values, low, high) <= allowed(high - low))
-        rough &= high - low > 16 * spacing(low, high)
-        if rough.sum() > _MAX_CELLS:  # noise, which no mesh resolves: refinement will say so
-            return edges[:-1], edges[1:]
-        finished.append(low[~rough])
-        middle = (low[rough] + high[rough]) / 2
-        low, high = np.concatenate([low[rough], middle]), np.concatenate([middle, high[rough]])
-        if not len(low):
-            break
-    ends = np.sort(np.concatenate([*finished, low]))
-    return ends[:-1], ends[1:]
+class _Probed:
+    """A function, and its values at the probes."""
+
+    def __init__(self, f: Callable[[Array], Array], space: L2) -> None:
+        self.f, self.space, self.rule = f, space, checked_rule(20, 1e-13)
+        locations = space.spread(probe_fractions(_PROBES))
+        values = f(locations)
+        finite = np.isfinite(values)
+        if (~finite).sum() > 1:  # a single one may be a singularity that integrates
+            where = np.argmin(finite)
+            raise DataError(f"a function on {space} is {values[where]} at {locations[where]:g}")
+        self.probes, self.values = space.coordinate(locations[finite]), values[finite]
+        self.scale = float(np.abs(self.values).mean())
+
+    def bisect(self, edges: Array, allowed: Callable[[Array], Array | float]) -> Array:
+        """Halve cells until the relative misfit of each is allowed at its width."""
+        low, high = edges[:-1], edges[1:]
+        finished = [edges[-1:]]
+        for _ in range(_MAX_DEPTH):
+            rough = self._is_rough(low, high, self.scale * allowed(high - low))
+            if rough.sum() > _MAX_CELLS:  # noise, which no mesh resolves: refinement will say so
+                return edges
+            finished.append(low[~rough])
+            middle = (low[rough] + high[rough]) / 2
+            low, high = np.concatenate([low[rough], middle]), np.concatenate([middle, high[rough]])
+            if not len(low):
+                break
+        return np.sort(np.concatenate([*finished, low]))
+
+    def _is_rough(self, low: Array, high: Array, allowed: Array | float) -> Array:
+        samples = self.rule.samples(low, high)
+        values = self.f(self.space.location(samples).ravel()).reshape(*samples.shape, 1)
+        rough = ~(self.rule.misfit(values, low, high) <= allowed)
+        # A cell that looks smooth from its nodes must also predict the probes between them.
+        first, last = np.searchsorted(self.probes, [low, high])
+        counts = (last - first) * ~rough
+        if counts.any():
+            cells = np.repeat(np.arange(len(low)), counts)
+            probes = np.arange(len(cells)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+            x = (self.probes[probes] - low[cells]) / (high - low)[cells] * 2 - 1
+            predicted = self.rule.interpolate(values[:, 1:-1, 0], counts, x)
+            slack = 4 * (allowed + self.rule.noise(values, low, high))
+            rough[cells[np.abs(predicted - self.values[probes]) > slack[cells]]] = True
+        return np.asarray(rough & (high - low > 16 * spacing(low, high)))

@@ -20,13 +20,13 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array
 from opalg.discrete.elements import Expansion
-from opalg.discrete.resolve import cell_breaks, even_breaks, narrow_cells, probe_fractions, resolve
+from opalg.discrete.resolve import even_breaks, probe_fractions, resolve
+from opalg.discrete.slices import Slices, is_convolution
+from opalg.errors import SpaceError
 from opalg.kernels.features import DIAGONAL, Line, features
 from opalg.spaces import L2, Finite, atoms
 from opalg.tracing import Function, Traced
 
-_SLICES = np.array([0.618034 * k % 1 for k in range(1, 7)])
-_PROBES = 2048
 _MAX_SEAMS = 4000
 _MANY_READINGS = 5000
 _GENERATIONS = 3
@@ -54,6 +54,8 @@ class Survey:
             self.meshes[space] = space
             if space.weight:
                 self._function(space.weight, space)
+                if not space.weight.values(space.spread(probe_fractions(1024))).any():
+                    raise SpaceError(f"the weight of {space} must be positive, but is zero")
         for node in nodes:
             match node:
                 case Integral():
@@ -108,7 +110,7 @@ class Survey:
             return
         self._slices(node, transposed=False)
         if isinstance(node.codomain, L2):
-            if not _is_convolution(node):
+            if not is_convolution(node):
                 self._slices(node, transposed=True)
             self._add_breaks(node.codomain, [-c for _, b, c in self.lines(node.kernel) if not b])
         else:
@@ -139,47 +141,12 @@ class Survey:
                     self._add_seams(target, self.seams[source])
 
     def _slices(self, node: Integral, transposed: bool) -> None:
-        """Probe the kernel finely along one variable, at a few values of the other."""
-        space, other = (node.codomain, node.domain) if transposed else (node.domain, node.codomain)
-        assert isinstance(space, L2)
-        known = self.lines(node.kernel)
-        suspects = (
-            known | features(node.kernel).ridges | ({DIAGONAL} if not other.dimension else set())
-        )
-
-        def oriented(lines: frozenset[Line]) -> list[Line]:
-            return [line.swapped() if transposed else line for line in lines]
-
-        if _is_convolution(node):  # its first and last rows hold all of its values
-            fixed = np.array([space.a, space.b])
-        elif isinstance(other, L2):
-            crests = [
-                -c / a for a, b, c in oriented(suspects) if not b and other.a < -c / a < other.b
-            ]
-            fixed = np.append(other.spread(_SLICES), crests)
-        else:
-            fixed = other.locations[np.unique((_SLICES * other.size).astype(int))]
-        probes = space.spread(probe_fractions(_PROBES))
-        values = (
-            node.kernel.table(probes, fixed).T if transposed else node.kernel.table(fixed, probes)
-        )
-
-        def narrow(lines: frozenset[Line]) -> Array:
-            kinks = [line.s_at(fixed) for line in oriented(lines) if line.b]
-            at = np.reshape(kinks, (len(kinks), len(fixed))).T
-            return narrow_cells(values, space, at, _PROBES // 100, 1e-4)
-
-        if not narrow(known).any():
-            return
-        self._lines[node.kernel] = suspects
-        cells = narrow(suspects)
-        moving = (cells.any(axis=0) & (cells.sum(axis=0) == 1))[1:-1].any()
-        self._add_breaks(space, cell_breaks(space, cells.any(axis=0) | moving))
-
-
-def _is_convolution(node: Integral) -> bool:
-    plain = isinstance(node.domain, L2) and not node.domain.log
-    return plain and node.domain == node.codomain and features(node.kernel).stationary
+        slices, known = Slices(node, transposed), self.lines(node.kernel)
+        if len(slices.breaks(known, self.tol)):
+            # Most narrow features run along the diagonal, or along a line that the formula shows.
+            diagonal = set() if node.codomain.dimension else {DIAGONAL}
+            self._lines[node.kernel] = suspects = known | features(node.kernel).ridges | diagonal
+            self._add_breaks(slices.space, slices.breaks(suspects, self.tol))
 
 
 def _needs_spectrum(node: Operator) -> TypeGuard[Power | FunctionOf]:

@@ -155,8 +155,9 @@ class Regularized(Problem[_Answer, Solution]):
                 return Choice(0.0, "none is needed")
         if not is_finite(self.system.operator.codomain):
             raise DataError(
-                "the equation is ill-posed and its data are a function, which shows no noise to "
-                "choose alpha by; give it, as in Tikhonov(1e-8)"
+                "the equation is not of the second kind, and its data are a function, which shows "
+                "no noise to choose alpha by; give it, as in Tikhonov(1e-8). If this is a "
+                "differential equation, write it in integral form"
             )
         return default_alpha(form, self.scheme)
 
