@@ -17,7 +17,11 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 hypothesis.settings.register_profile(
-    "thorough", hypothesis.settings.default, derandomize=False, max_examples=12_500
+    "thorough",
+    hypothesis.settings.default,
+    derandomize=False,
+    max_examples=12_500,
+    phases=["generate"],
 )
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -12,7 +12,7 @@ from opalg import testing
 from opalg.algebra.operators import children
 from opalg.algebra.rules import RULES
 from opalg.algebra.traversal import walk
-from opalg.testing.reference import weights_of
+from opalg.testing.reference import IndistinctError, weights_of
 
 cases = testing.symbolic_expressions(max_depth=6) | testing.expressions(max_depth=6).map(
     lambda expression: (expression, {})
@@ -32,9 +32,7 @@ def assert_same(before, after, bindings):
     expected = value(before, bindings)
     try:
         assert expected.equals(testing.dense(after.subs(bindings)))
-    except testing.UndefinedError:
-        # Only a value that is itself nearly lost to rounding may lose its definition.
-        assert expected.error > 1e-9 * expected.size
+    except IndistinctError:  # any other way of losing its definition is a failure
         reject()
 
 

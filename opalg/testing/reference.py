@@ -24,7 +24,11 @@ _CLEAR = 1e4  # times its error, for a number to be trusted not to be zero
 
 
 class UndefinedError(OpalgError):
-    """The expression has no value here, or too few of its digits are sure."""
+    """The expression has no value here."""
+
+
+class IndistinctError(UndefinedError):
+    """Rounding leaves it open whether the expression has a value."""
 
 
 class Dense(NamedTuple):
@@ -47,7 +51,7 @@ def dense(expression: Operator) -> Dense:
     with np.errstate(all="ignore"):
         result = fold(expression, _dense)
     if not np.isfinite(result.size + result.error):
-        raise UndefinedError("the matrix overflows")
+        raise IndistinctError("the matrix overflows")
     return result
 
 
@@ -121,6 +125,11 @@ def _leaf(node: Operator, source: Array, target: Array) -> Array:
     raise SpaceError(f"{node!r} has no matrix; give it a value with .subs")
 
 
+def _undefined(A: Dense, reason: str, evident: bool = True) -> UndefinedError:
+    sure = evident and A.error <= 1e-11 * A.size
+    return (UndefinedError if sure else IndistinctError)(reason)
+
+
 def _made(matrix: Any, inherited: float) -> Dense:
     return Dense(matrix, inherited + _ROUNDING * float(np.linalg.norm(matrix)))
 
@@ -142,7 +151,7 @@ def _power(A: Dense, exponent: float, weights: Array) -> Dense:
     if exponent < 0:
         lowest = np.linalg.svd(A.matrix, compute_uv=False)[-1] if np.isfinite(A.size) else 0
         if A.matrix.shape[0] != A.matrix.shape[1] or not lowest > _CLEAR * A.error:
-            raise UndefinedError("a matrix that is inverted is singular")
+            raise _undefined(A, "a matrix that is inverted is singular", lowest <= A.error)
         A = _made(np.linalg.inv(A.matrix), A.error / lowest**2)
     result = Dense(np.eye(len(weights)), 0.0)
     for bit in bin(int(abs(exponent)))[2:]:
@@ -158,7 +167,7 @@ def _spectral(A: Dense, f: Callable[[Array], Array], weights: Array) -> Dense:
     values, vectors = np.linalg.eigh(A.matrix * ratios)
     doubt = 10 * A.error * ratios.max()
     if ((np.abs(values) > doubt) & (np.abs(values) < _CLEAR * doubt)).any():
-        raise UndefinedError("an eigenvalue is too near zero to tell")
+        raise IndistinctError("an eigenvalue is too near zero to tell")
     values = np.where(np.abs(values) > doubt, values, 0)
     image = f(values)
     # How far f moves when its argument does: by its slope, and by its chords as vectors turn.
@@ -170,5 +179,5 @@ def _spectral(A: Dense, f: Callable[[Array], Array], weights: Array) -> Dense:
         values
     )
     if not np.isfinite(error):
-        raise UndefinedError("a function is not finite at an eigenvalue")
+        raise _undefined(A, "a function is not finite at an eigenvalue")
     return _made(vectors * image @ vectors.conj().T / ratios, error * ratios.max())
