@@ -3,6 +3,7 @@
 Write an operator equation, and get its solution, the uncertainty and the discretization error.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 from opalg import kernels
@@ -52,12 +53,15 @@ from opalg.regularize.solve import solve
 from opalg.spaces import L2, Euclidean, Hilbert, Points, Space, direct_sum, tensor
 
 if TYPE_CHECKING:
+    from opalg import testing as testing
     from opalg_backends.quadrature import Quadrature
     from opalg_backends.spectral import Spectral
 else:
 
-    def __getattr__(name: str) -> type[Backend]:
-        """Load a backend, such as `Spectral`, through its entry point on first use."""
+    def __getattr__(name: str) -> object:
+        """Load `testing`, or a backend such as `Spectral` by its entry point, on first use."""
+        if name == "testing":
+            return importlib.import_module("opalg.testing")
         if name[:1].isupper() and name.lower() in _backends.registered():
             return _backends.backend_class(name)
         raise AttributeError(f"module 'opalg' has no attribute {name!r}")

@@ -82,6 +82,11 @@ def as_scalar(value: object) -> complex | None:
     return number.real if number.imag == 0 else number
 
 
+def scattered(count: int) -> Array:
+    """Fractions in (0, 1) that are evenly spread, and in no simple ratio to one another."""
+    return np.arange(1, count + 1) * 0.6180339887498949 % 1
+
+
 def blocks(count: int, step: int) -> Iterator[slice]:
     """Slices that cover `range(count)`, `step` at a time."""
     step = max(step, 1)

@@ -6,6 +6,7 @@ import scipy.sparse.linalg
 from scipy.special import erf
 
 import opalg as oa
+from opalg_backends.compiled.moments import moments
 
 X = oa.L2(0, 1)
 V = oa.volterra(1, X)
@@ -140,10 +141,17 @@ def test_a_derivative_in_a_logarithmic_space_is_in_ln_s():
         assert (oa.derivative(space) @ f)(9.0) == pytest.approx(1.5)
 
 
-def test_many_readings_stream_through_the_compiled_quadrature(backend):
-    t = np.random.default_rng(0).random(300_000)
-    result = oa.evaluate(oa.evaluation(X, t) @ V @ np.exp, backend=backend)
-    assert np.abs(np.asarray(result) - np.expm1(t)).max() < 1e-12
+@pytest.mark.parametrize("dimension", [1, 2])
+def test_many_readings(dimension, backend):
+    """Along one axis they are interpolated; in the plane each has its own compiled quadrature."""
+    t = np.random.default_rng(0).random((150_000, dimension))
+    first = (lambda t: t) if dimension == 1 else (lambda t: t[0])
+    narrow = oa.integral(lambda t, s: np.exp(40j * first(t) * s) + bump(first(t)), X, oa.Points(t))
+    exact = np.expm1(40j * t[:, 0]) / (40j * t[:, 0]) + bump(t[:, 0])
+    assert np.abs(np.asarray(oa.evaluate(narrow @ 1, backend=backend)) - exact).max() < 1e-11
+    assert dimension == 1 or moments.signatures
+    result = oa.evaluate(oa.evaluation(X, t[:, 0]) @ V @ np.exp, backend=backend)
+    assert np.abs(np.asarray(result) - np.expm1(t[:, 0])).max() < 1e-12
 
 
 def test_the_root_of_a_semidefinite_operator_is_real():

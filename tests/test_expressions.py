@@ -23,6 +23,23 @@ assert not heavy & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_one_equation_serves_every_call():
+    times = np.random.default_rng(0).random(60)
+    readings = times / 2 - times**3 / 2 + times**4 / 4 + 1e-3 * np.cos(1e4 * times)
+    K = oa.integral(lambda t, s: np.minimum(t, s), X, name="K")
+    Omega = oa.covariance(lambda t, s: 2 * np.exp(-((t - s) ** 2)), X, name="Omega")
+    equation = oa.Eq(oa.evaluation(X, times) @ K @ oa.unknown(X), readings)
+
+    assert oa.solve(equation).x(0.5) == pytest.approx(0.75, abs=0.05)
+    smooth = oa.solve(equation, oa.Tikhonov(1e-6, penalty=Omega**-0.5), backend="quadrature")
+    assert smooth.x(0.5) == pytest.approx(0.75, abs=0.05)
+    t = np.linspace(0, 1, 200)
+    low, high = oa.posterior(equation).band(t)
+    assert ((low < 3 * t * (1 - t)) & (3 * t * (1 - t) < high)).mean() > 0.9
+    post = oa.posterior(equation, oa.Gaussian(0, Omega), noise_std=0.01, scheme=oa.Tikhonov(2e-3))
+    assert abs(post.mean(0.5) - 0.75) < 2 * post.std(0.5)
+
+
 def test_building_computes_nothing():
     def symbolic_only(*arguments):
         assert not any(isinstance(x, np.ndarray | float) for x in arguments)

@@ -157,6 +157,12 @@ def test_a_well_conditioned_system_is_solved_as_it_stands():
     assert list(oa.solve(oa.Eq(p, 1 + 0.9999 * P @ p)).x) == pytest.approx([1e4, 1e4])
 
 
+def test_the_units_of_columns_do_not_make_a_fit_ill_posed():
+    B = oa.columns([1, 1e7 * TIMES], E.codomain)
+    solution = oa.solve(oa.Eq(B @ oa.unknown(B.domain), READINGS))
+    assert np.asarray(solution.x) * [1, 1e7] == pytest.approx(np.polyfit(TIMES, READINGS, 1)[::-1])
+
+
 def test_the_default_avoids_the_deeper_minimum():
     equation = finite(np.diag(0.1 ** np.arange(6)), [1, 0.1, 0.01, 0.01, 0.01, 0.001])
     assert np.abs(oa.solve(equation).x).max() == pytest.approx(1, abs=0.1)
@@ -256,6 +262,37 @@ def test_many_readings_reduce_to_the_same_answer():
     repeated = oa.solve(oa.Eq(many @ x, np.tile(BLURRED, copies)), oa.Tikhonov(1e-3 * copies))
     once = oa.solve(oa.Eq(E @ oa.integral(blur, X) @ x, BLURRED), oa.Tikhonov(1e-3))
     assert distance(repeated.x(GRID), once.x(GRID)) < 1e-6
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_condensed_readings_give_the_answer_of_the_full_matrix(dtype, backend):
+    rng = np.random.default_rng(0)
+    t = np.concatenate([rng.random(3000) ** 6, rng.random(3000).round(2), np.full(200, 0.5)])
+    points, std = oa.Points(t, rng.uniform(1, 2, len(t))), rng.uniform(0.1, 0.3, len(t))
+    kernel = oa.integral(lambda t, s: np.exp(3j * t * s) * np.minimum(t, s), X, points)
+    control, y = rng.normal(size=len(t)), np.sin(5 * t) + 1j * t + std * rng.normal(size=len(t))
+    fixed = getattr(oa, backend.title())(size=32)
+    f, c = oa.unknown(X, dtype), oa.unknown(oa.Euclidean(1), dtype)
+    equation = oa.Eq(kernel @ f + oa.columns([control], points) @ c, y)
+    solution = oa.solve(equation, oa.Tikhonov(0.1), noise_std=std, backend=fixed, tol=1e-10)
+
+    full = oa.discretize(kernel, fixed)
+    A = np.column_stack([full.toarray() / points.root_weights[:, None], control]) / std[:, None]
+    part = np.real if dtype is float else np.asarray
+    normal = part(A.conj().T @ A) + 0.1 * np.diag([1] * 32 + [0])
+    exact = np.linalg.solve(normal, part(A.conj().T @ (y / std)))
+    assert distance(solution[f].x(GRID), full.domain_basis.vector(exact[:32])(GRID)) < 1e-8
+    assert solution[c].x[0] == pytest.approx(exact[32])
+
+
+@pytest.mark.parametrize("kernel", [shaw, np.minimum])
+@pytest.mark.parametrize("alpha", [1e-3, 1e-12])
+def test_large_matrices_of_low_and_of_full_rank(kernel, alpha):
+    s = (np.arange(400) + 0.5) / 400
+    A = kernel(s[:, None], s) / 400
+    y, (U, S, Vt) = A @ s + 1e-4 * RNG.normal(size=400), np.linalg.svd(A)
+    solution = oa.solve(finite(A, y), oa.Tikhonov(alpha))
+    assert distance(np.asarray(solution.x), Vt.T @ (S / (S**2 + alpha) * (U.T @ y))) < 1e-7
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,14 @@ from opalg.algebra.constructors import block
 from opalg.algebra.expression import Displayed, Expression
 from opalg.algebra.operators import Identity, Operator, Zero, scaled, total
 from opalg.algebra.scalars import Scalar
+from opalg.algebra.structure import takes_coefficients
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.errors import DataError
 from opalg.spaces import Space, as_space, require_match
 from opalg.values import immutable
 
 
-class LinearForm(Expression):
+class LinearForm(Expression["LinearForm"]):
     """Σ Aᵢ xᵢ + constant, for unknowns xᵢ: one side of an equation."""
 
     space: Space
@@ -61,19 +62,6 @@ class LinearForm(Expression):
 
     def __rsub__(self, other: object) -> LinearForm:
         return -self + other
-
-    def __neg__(self) -> LinearForm:
-        return self._scaled(-1.0)
-
-    def __mul__(self, factor: Scalar) -> LinearForm:
-        result: LinearForm = self._times(factor)
-        return result
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, divisor: Scalar) -> LinearForm:
-        result: LinearForm = self._over(divisor)
-        return result
 
     def _scaled(self, factor: Scalar) -> LinearForm:
         terms, constant = self.affine.terms, self.affine.constant
@@ -175,10 +163,19 @@ class System:
         """The operators that act on `x`, one for each equation."""
         return [row[self.unknowns.index(x)] for row in self.rows]
 
-    def by_unknown(self, option: Any, what: str, targets: Sequence[Unknown]) -> dict[Unknown, Any]:
-        """`option` as a dict by unknown. A single value holds for each of `targets`."""
+    def are_coefficients(self, x: Unknown) -> bool:
+        """Whether `x` enters only as the coefficients of `columns`."""
+        return all(map(takes_coefficients, self.column(x)))
+
+    @cached_property
+    def main_unknowns(self) -> list[Unknown]:
+        """Those that a single penalty, bound or prior is meant for."""
+        return [x for x in self.unknowns if not self.are_coefficients(x)] or list(self.unknowns)
+
+    def by_unknown(self, option: Any, what: str) -> dict[Unknown, Any]:
+        """`option` as a dict by unknown. A single value holds for each of the main ones."""
         if not isinstance(option, Mapping):
-            return {} if option is None else dict.fromkeys(targets, option)
+            return {} if option is None else dict.fromkeys(self.main_unknowns, option)
         for key in option:
             if key not in self.unknowns:
                 raise DataError(f"{what} names {key!r}, which is no unknown of the equation")

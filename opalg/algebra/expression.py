@@ -1,12 +1,14 @@
 """The base of operators, vectors and linear forms."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from opalg.algebra import scalars
 from opalg.algebra.scalars import Scalar
 from opalg.errors import DataError
 from opalg.values import Value
+
+Kind = TypeVar("Kind")
 
 
 class Displayed(Value):
@@ -36,17 +38,20 @@ class Displayed(Value):
         return f"${latex(self)}$"
 
 
-class Expression(Displayed):
-    """An element of a linear space. Subclasses say how to add and to scale."""
+class Expression(Displayed, Generic[Kind]):
+    """An element of a linear space. Subclasses say how to add, and scale to a `Kind`."""
 
     # NumPy and pandas leave `array + expression` to the expression.
     __array_priority__ = 10_000
     __pandas_priority__ = 10_000
 
-    def _scaled(self, factor: Scalar) -> Any:
+    def _scaled(self, factor: Scalar) -> Kind:
         raise NotImplementedError
 
-    def _times(self, factor: object) -> Any:
+    def __neg__(self) -> Kind:
+        return self._scaled(-1.0)
+
+    def __mul__(self, factor: Scalar) -> Kind:
         scalar = scalars.coerce(factor)
         if scalar is None:
             raise DataError(
@@ -55,7 +60,9 @@ class Expression(Displayed):
             )
         return self._scaled(scalar)
 
-    def _over(self, divisor: object) -> Any:
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Scalar) -> Kind:
         scalar = scalars.coerce(divisor)
         if scalar is None or scalar == 0:
             raise DataError(f"`/` divides by one number other than zero, not by {divisor!r:.40}")

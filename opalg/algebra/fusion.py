@@ -52,6 +52,7 @@ from opalg.algebra.vectors import (
     Vector,
     as_vector,
 )
+from opalg.arrays import Array
 from opalg.errors import DataError
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
@@ -121,9 +122,7 @@ def _fused(node: Operator, below: list[Operator]) -> Operator:
             return _chain(below)
         case Scaled():
             return scaled(node.factor, below[0])
-        case Power(operator=Multiplication(multiplier=Values() as m)) if (
-            m.values.real > 0
-        ).all() and np.isrealobj(m.values):
+        case Power(operator=Multiplication(multiplier=Values() as m)) if _is_positive(m.values):
             return Multiplication(m.space, m.space, Values(m.space, m.values**node.exponent))
         case Power() if node.exponent in range(2, _SMALL_POWER + 1):
             return _chain(below * int(node.exponent))
@@ -139,6 +138,10 @@ def _fused(node: Operator, below: list[Operator]) -> Operator:
             ]
             return prepare(total(*map(product, map(as_column, node.vectors), picks)))
     return with_children(node, below)
+
+
+def _is_positive(values: Array) -> bool:
+    return np.isrealobj(values) and bool((values > 0).all())
 
 
 def _chain(operators: list[Operator]) -> Operator:

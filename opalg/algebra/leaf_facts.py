@@ -22,7 +22,7 @@ from opalg.algebra.operators import (
     Zero,
 )
 from opalg.algebra.vectors import Curve, Values
-from opalg.arrays import EPSILON, Array
+from opalg.arrays import EPSILON, Array, scattered
 from opalg.kernels.enclosure import JUMPS, Interval, enclose, is_bounded
 from opalg.kernels.symmetry import is_hermitian
 from opalg.spaces import L2, Finite, is_finite
@@ -32,7 +32,7 @@ Truth = bool | None
 
 _CLEAR = 1e-8  # a relative size that rounding does not explain
 _LARGEST_FACTORED = 300
-_WITNESSES = np.array([0.618034 * k % 1 for k in range(1, 13)])
+_WITNESSES = scattered(12)
 
 _ALWAYS: dict[type, dict[str, bool]] = {
     Identity: {"positive": True, "bounded": True, "invertible": True},

@@ -35,7 +35,7 @@ def _inferred(name: str, meaning: str) -> property:
 
 
 @immutable
-class Operator(Expression):
+class Operator(Expression["Operator"]):
     """A linear map from `domain` to `codomain`.
 
     Operators combine with `+`, `-`, `@`, `*` and `/` by a number, `.H`, `** p` and `.inv`.
@@ -115,19 +115,6 @@ class Operator(Expression):
 
     def __rsub__(self, other: Scalar) -> Operator:
         return (-self).__radd__(other)
-
-    def __neg__(self) -> Operator:
-        return self._scaled(-1.0)
-
-    def __mul__(self, factor: Scalar) -> Operator:
-        result: Operator = self._times(factor)
-        return result
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, divisor: Scalar) -> Operator:
-        result: Operator = self._over(divisor)
-        return result
 
     def _scaled(self, factor: Scalar) -> Operator:
         return scaled(factor, self)

@@ -26,7 +26,7 @@ VectorLike: TypeAlias = "Vector | Callable[[Any], Any] | ArrayLike | Sequence[An
 
 
 @immutable
-class Vector(Expression):
+class Vector(Expression["Vector"]):
     """An element of `space`.
 
     `f(t)` evaluates a function, `np.asarray(f)` gives the values in a finite space, and
@@ -107,19 +107,6 @@ class Vector(Expression):
 
     def __rsub__(self, other: VectorLike) -> Vector:
         return -self + other
-
-    def __neg__(self) -> Vector:
-        return self._scaled(-1.0)
-
-    def __mul__(self, factor: Scalar) -> Vector:
-        scaled: Vector = self._times(factor)
-        return scaled
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, divisor: Scalar) -> Vector:
-        scaled: Vector = self._over(divisor)
-        return scaled
 
     def _plus(self, sign: float, other: object) -> Any:
         if isinstance(other, Expression) and not isinstance(other, Vector):

@@ -15,7 +15,7 @@ from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Exponential, Noise, Whitener, value_scales
-from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings
+from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings, split_columns
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
 
@@ -51,6 +51,7 @@ class Inferrer:
         self, model: Model, noises: Sequence[Noise], lowering: Lowering, previous: Inference | None
     ) -> None:
         self.model, self.noises, self.lowering, self.previous = model, noises, lowering, previous
+        self.hint = previous if lowering.resolution > _EVERY_RUNG_UP_TO else None
         self.views = [belief.viewpoint(lowering) for belief in model.beliefs]
         self.rows = [model.row(equation, self.views) for equation in range(len(noises))]
         self.data = [lower_vector(lowering, column).coordinates for column in model.data]
@@ -64,27 +65,19 @@ class Inferrer:
         whiteners = [noise.whitener(self.lowering, alpha) for noise in self.noises]
         parts = [self._reduce(equation, whitener) for equation, whitener in enumerate(whiteners)]
         unknown = [not noise.known for noise in self.noises]
-        hinted = self.previous and self.lowering.resolution > _EVERY_RUNG_UP_TO
-        start = self.previous.white_rung if self.previous and hinted else None
         alone = unknown == [True] and not self.model.mixes_scales
         if any(unknown) and not alone:
-            white, levels = self._fit_levels(parts, np.array(unknown), start)
+            white, levels = self._fit_levels(parts, np.array(unknown))
+            pattern = self._pattern(white)
         else:
-            white, levels = self._mix(Reduced.stack(parts), alone, start), np.ones(len(parts))
-
-        pattern = self._pattern(white)
-        if pattern > _CLEAR and self.model.ladder.open and (alone or not any(unknown)):
-            # A fast signal gains nothing from a slightly shorter length, but much from a short one.
-            shortest = rung_near(6 / max(size for size, _ in self.columns))
-            if shortest < min(0, *white.fits):
-                short = self._mix(Reduced.stack(parts), alone, shortest)
-                if short.deviance < white.deviance - SIGNIFICANT:
-                    white, pattern = short, self._pattern(short)
+            white, pattern = self._fit_white(Reduced.stack(parts), fit_noise=alone)
+            levels = np.ones(len(parts))
         unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
+
+        mixture, length = white, 0.0
+        ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         suspect = pattern > 1 or 10 * white.average(lambda fit: fit.freedom) > parts[0].count
-        mixture, length = white, 0.0
-        ruled_out = bool(hinted and self.previous and self.previous.is_surely_white)
         if alone and correlate and suspect and not unfinished and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
@@ -117,15 +110,26 @@ class Inferrer:
             self._terms[key] = belief.term(self.views[index], rung)
         return self._terms[key]
 
-    def _fit_levels(
-        self, parts: list[Reduced], unknown: Array, start: int | None
-    ) -> tuple[Mixture, Array]:
+    def _fit_white(self, reduced: Reduced, fit_noise: bool) -> tuple[Mixture, float]:
+        """The mixture with no correlation in the noise, and the pattern in its residuals."""
+        mixture = self._mix(reduced, fit_noise, self.hint.white_rung if self.hint else None)
+        pattern = self._pattern(mixture)
+        # A fast signal gains nothing from a slightly shorter length, but much from a short one.
+        shortest = rung_near(6 / max(size for size, _ in self.columns))
+        if pattern > _CLEAR and self.model.ladder.open and shortest < min(0, *mixture.fits):
+            short = self._mix(reduced, fit_noise, shortest)
+            if short.deviance < mixture.deviance - SIGNIFICANT:
+                return short, self._pattern(short)
+        return mixture, pattern
+
+    def _fit_levels(self, parts: list[Reduced], unknown: Array) -> tuple[Mixture, Array]:
         """A level for each equation, by MacKay's fixed point of the evidence."""
         counts = np.array([part.count for part in parts])
         sizes = np.array([norm(part.data) for part in parts]) / np.sqrt(counts)
         if ((counts < _FEWEST_FOR_A_LEVEL) | (sizes == 0))[unknown].any():
             raise DataError("an equation has too few readings to show its noise; give noise_std")
         levels = self.previous.levels if self.previous else np.where(unknown, sizes / 10, 1)
+        start = self.hint.white_rung if self.hint else None
         for _ in range(40):
             scaled = list(map(Reduced.at_noise_level, parts, levels))
             mixture = self._mix(Reduced.stack(scaled), False, start)
@@ -144,14 +148,14 @@ class Inferrer:
         Gives the mixture, the length, and whether correlation is ruled out beyond doubt.
         """
         space = self.noises[0].space
-        if not _is_series(space) or len(np.unique(space.t)) < space.size:
+        if not _is_series(space) or not np.diff(space.t[space.order]).all():
             return white, 0.0, True
         tried: dict[float, Mixture] = {}
         last, lowest = white, white.deviance
         for share in _CORRELATION_LENGTHS:
             length = share * float(np.ptp(space.t))
             reduced = self._reduce(0, Exponential(space.root_weights, space.t, length))
-            start = last.best_rung if self.lowering.resolution > _EVERY_RUNG_UP_TO else None
+            start = last.best_rung if self.hint else None
             last = tried[length] = self._mix(reduced, True, start)
             lowest = min(lowest, last.deviance)
             if last.deviance > lowest + _HOPELESS:
@@ -169,11 +173,11 @@ class Inferrer:
         noise = self.noises[0]
         if not _is_series(noise.space) or noise.cov is not None:
             return 0.0
-        ends = np.cumsum([size * (1 + doubled) for size, doubled in self.columns])[:-1]
-        seen = map(complex_rows, np.split(mixture.seen, ends), (c for _, c in self.columns))
+        parts = split_columns(mixture.seen, self.columns)
+        seen = map(complex_rows, parts, (doubled for _, doubled in self.columns))
         residual = self.data[0] - image(self.lowering, self.rows[0], np.concatenate(list(seen)))
         std = noise.space.root_weights * (1 if noise.std is None else noise.std)
-        residual = (residual / np.where(std > 0, std, 1))[np.argsort(noise.space.t, kind="stable")]
+        residual = (residual / np.where(std > 0, std, 1))[noise.space.order]
         residual = residual / (norm(residual) or 1)
         return float(np.vdot(residual[1:], residual[:-1]).real * np.sqrt(len(residual)))
 

@@ -10,7 +10,7 @@ from opalg.algebra.constructors import block
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator, Zero
-from opalg.algebra.structure import smooths, takes_coefficients
+from opalg.algebra.structure import smooths
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
@@ -21,7 +21,6 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
 from opalg.errors import DataError, IllPosedError, SpaceError
-from opalg.regularize.penalties import regularized_unknowns
 from opalg.spaces import L2, Finite, Points
 
 _ALWAYS_AFFORDABLE_SITES = 256
@@ -79,12 +78,11 @@ class Model:
 
     @staticmethod
     def of(system: System, prior: object) -> "Model":
-        priors = system.by_unknown(prior, "prior", regularized_unknowns(system))
+        priors = system.by_unknown(prior, "prior")
         beliefs = []
         for x in system.unknowns:
-            column = system.column(x)
-            default = Flat() if all(map(takes_coefficients, column)) else Smooth()
-            beliefs.append(Belief(x, priors.get(x) or default, column))
+            default = Flat() if system.are_coefficients(x) else Smooth()
+            beliefs.append(Belief(x, priors.get(x, default), system.column(x)))
         return Model(system, tuple(beliefs))
 
     @cached_property

@@ -15,7 +15,7 @@ from opalg.arrays import Array, as_real
 from opalg.bayes.mixture import Mixture
 from opalg.errors import DataError, SpaceError
 from opalg.plotting import draw
-from opalg.regularize.solution import Estimate
+from opalg.regularize.estimate import Estimate
 from opalg.spaces import L2, Finite
 
 if TYPE_CHECKING:

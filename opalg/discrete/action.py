@@ -27,6 +27,7 @@ from opalg.algebra.operators import (
 from opalg.algebra.traversal import walk
 from opalg.arrays import EPSILON, Array
 from opalg.discrete.calculus import shares_a_spectrum
+from opalg.discrete.condensation import Condensed
 from opalg.discrete.linalg import adjoint_of, norm
 from opalg.discrete.lowering import MAX_ENTRIES, Lowering
 from opalg.errors import DataError
@@ -169,6 +170,8 @@ def _leaf(lowering: Lowering, node: Operator, x: Array) -> tuple[Array, float]:
             return _with_gain(values.ravel(), x)
         case Power(exponent=-1) if not shares_a_spectrum(lowering, node.operator):
             return _with_gain(lowering.inverse(node.operator) @ x, x)
+        case Integral() if condensed := Condensed.of(lowering, node):
+            return condensed.apply(x)
     adjoint = isinstance(node, Adjoint)
     forward = node.operator if isinstance(node, Adjoint) else node
     pieces, gains = [], []

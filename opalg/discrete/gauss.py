@@ -61,6 +61,8 @@ class CheckedRule:
     weights: Array
     inset: float
     check: Array
+    chebyshev: Array
+    """Takes values at the nodes to the Chebyshev coefficients of their interpolant."""
 
     def samples(self, low: Array, high: Array) -> Array:
         """Where to sample each cell: a row of the left probe, the nodes and the right probe."""
@@ -86,7 +88,7 @@ class CheckedRule:
     def interpolate(self, values: Array, counts: Array, x: Array) -> Array:
         """From a row of values at the nodes for each cell, to `counts` points x in each in turn."""
         used = counts > 0
-        coefficients = np.linalg.solve(chebvander(self.nodes, len(self.nodes) - 1), values[used].T)
+        coefficients = self.chebyshev @ values[used].T
         if used.sum() > 1:
             coefficients = np.repeat(coefficients, counts[used], axis=1)
         return np.asarray(chebval(x, coefficients, tensor=False))
@@ -96,4 +98,5 @@ class CheckedRule:
 def checked_rule(order: int, inset: float) -> CheckedRule:
     """The rule with `order` nodes, and probes this fraction of the cell from its ends."""
     nodes, weights = legendre_rule(order)
-    return CheckedRule(nodes, weights, inset, end_check(nodes, inset))
+    chebyshev = np.linalg.inv(chebvander(nodes, order - 1))
+    return CheckedRule(nodes, weights, inset, end_check(nodes, inset), chebyshev)

@@ -64,6 +64,7 @@ class Lowering:
         self.survey = survey
         self.meshes = meshes
         self.bases = {space: backend.basis(mesh, level) for space, mesh in meshes.items()}
+        self._exact = False
         self.forget()
 
     def forget(self) -> None:
@@ -78,8 +79,8 @@ class Lowering:
 
     @property
     def tol(self) -> float:
-        """The accuracy that is wanted. With nothing to discretize, it is that of rounding."""
-        return self.survey.tol if self.bases else 0.0
+        """The accuracy that is wanted. With nothing to discretize, only rounding may show."""
+        return self.survey.tol if self.bases else min(self.survey.tol, 1e-8)
 
     def basis(self, space: Space) -> Basis:
         assert isinstance(space, L2)
@@ -143,9 +144,13 @@ class Lowering:
             self._matrices[operator] = matrix
         return matrix
 
-    def transient(self, operator: Operator) -> Array:
-        """The matrix, built without keeping it or its parts: for operators that are used once."""
+    def transient(self, operator: Operator, exact: bool = False) -> Array:
+        """The matrix, built without keeping it or its parts: for operators that are used once.
+
+        If `exact`, its integrals are carried to rounding, whatever the tolerance.
+        """
         scratch = copy.copy(self)
+        scratch._exact = exact
         scratch._matrices = dict(self._matrices)
         return scratch.matrix(operator)
 
@@ -170,7 +175,8 @@ class Lowering:
         tol = self.survey.tol
         # Refinement sees the errors of quadrature as it sees any other. But a square operator
         # may be a covariance, whose root would magnify them.
-        accuracy = max(tol / 100, 1e-14) if node.domain != node.codomain else 1e-13
+        exact = self._exact or node.domain == node.codomain
+        accuracy = 1e-13 if exact else max(tol / 100, 1e-14)
         return BoundKernel(
             node.kernel,
             self.survey.lines(node.kernel),
@@ -242,8 +248,8 @@ class Lowering:
 
     def _integral(self, node: Integral, rows: Rows) -> Array:
         kernel = self.bind(node)
-        finite = isinstance(node.codomain, Finite)
-        target = FiniteBasis(node.codomain, rows) if finite else self.basis(node.codomain)  # type: ignore[arg-type]
+        Y = node.codomain
+        target = FiniteBasis(Y, rows) if isinstance(Y, Finite) else self.basis(Y)
         if isinstance(node.domain, L2):
             matrix = self.backend.assemble(kernel, target, self.basis(node.domain))
         else:

@@ -5,7 +5,7 @@ their number and memory does not grow with it. A Gram matrix would be quicker st
 would square the condition.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,9 @@ import numpy as np
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
+from opalg.discrete.condensation import Condensed
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Whitener
+from opalg.discrete.noise import Independent, Whitener
 
 
 @dataclass(frozen=True)
@@ -60,18 +61,37 @@ def reduce_readings(
     """
     sizes, is_complex = zip(*columns, strict=True)
     factor: Any = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
-    count = 0
-    for rows in whitener.regroup(lowering.row_blocks(operator)):
-        block = whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
+    parts_per_reading = 1
+    for block in _whitened(lowering, operator, data, whitener):
         if any(is_complex):
             *parts, readings = np.split(block, np.cumsum(sizes), axis=1)
             block = np.hstack([*map(with_imaginary_twin, parts, is_complex), readings])
-        block = real_rows(block, np.iscomplexobj(block))
-        count += len(block)
-        factor = np.concatenate([factor, block])
-        if len(factor) > factor.shape[1]:
+        parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
+        factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
+        if len(factor) > 4 * factor.shape[1]:
             factor = np.linalg.qr(factor, mode="r")
-    return Reduced(factor[:, :-1], factor[:, -1], count, whitener.log_det * count / len(data))
+    if len(factor) > factor.shape[1]:
+        factor = np.linalg.qr(factor, mode="r")
+    count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
+    return Reduced(factor[:, :-1], factor[:, -1], count, log_det)
+
+
+def _whitened(
+    lowering: Lowering, operator: Operator, data: Array, whitener: Whitener
+) -> Iterator[Array]:
+    """Blocks of rows of the whitened [A | data], or of fewer rows with the same Gram matrix."""
+    groups = whitener.regroup(lowering.row_blocks(operator))
+    if isinstance(whitener, Independent) and (condensed := Condensed.of(lowering, operator)):
+        yield from condensed.whitened(data, whitener.std)
+        groups = condensed.leftover()
+    for rows in groups:
+        yield whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
+
+
+def split_columns(array: Array, columns: Sequence[tuple[int, bool]]) -> list[Array]:
+    """The last axis of a reduced design, or of a solution, cut into the parts of x."""
+    ends = np.cumsum([size * (1 + doubled) for size, doubled in columns])
+    return np.split(array, ends[:-1], axis=-1)
 
 
 def with_imaginary_twin(matrix: Array, is_complex: bool) -> Array:

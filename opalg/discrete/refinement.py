@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, SupportsFloat, TypeVar
 
-import numpy as np
-
 from opalg.algebra.operators import Operator
-from opalg.arrays import EPSILON, as_positive
+from opalg.arrays import as_positive
 from opalg.discrete.backend import Backend, choose_backend
 from opalg.discrete.change import Change
+from opalg.discrete.course import ROUNDING, Course
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.survey import Survey
 from opalg.errors import ConvergenceError, LimitError
@@ -22,7 +21,6 @@ Result = TypeVar("Result")
 
 EXACT_TOL = 1e-10
 NOISY_TOL = 1e-4
-_ROUNDING = 4 * EPSILON
 _MAX_ROUNDS = 60
 
 
@@ -113,61 +111,29 @@ def _converge(
         raise LimitError(f"this needs more than the limit of {problem.most_size} basis functions")
     coarse = attempt(lowest(survey.meshes, problem.least_size), None)
     if not survey.meshes:
-        return coarse, _ROUNDING, None
-    seams = survey.usable_seams() if problem.uses_seams else {}
-    best, errors, local = coarse, [np.inf], False
+        return coarse, ROUNDING, None
+    course = Course(survey.tol, survey.usable_seams() if problem.uses_seams else {})
+    best = coarse
     try:
         for _ in range(_MAX_ROUNDS):
             meshes = coarse.lowering.meshes
             lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
             if lowering.resolution > problem.most_size:
                 raise LimitError(f"the limit is {problem.most_size} basis functions")
-            fine = attempt(lowering, coarse)
+            best = fine = attempt(lowering, coarse)
             change = problem.compare(coarse.answer, fine.answer, lowering)
-            best = fine
-            errors.append(max(float(change.error), _ROUNDING))
-            good_enough = lenient and change.negligible and lowering.resolution >= problem.patience
-            if (errors[-1] <= survey.tol or (good_enough and not seams)) and not change.premature:
-                return fine, errors[-1], None
-            if (
-                len(errors) > 5
-                and survey.tol < errors[-1] < 1e-8
-                and 2 * min(errors[-4:]) > errors[-5]
-            ):
-                return fine, errors[-1], "rounding has taken over"
-
-            # A change that falls fast is best left to the next level, which is needed anyway.
-            slow = errors[-1] > 0.02 * errors[-2]
-            if slow and seams and lowering.resolution >= max(map(len, seams.values())) / 3:
-                breaks, seams = seams, {}
-            else:
-                local = errors[-1] < 0.8 * errors[-2] if local else slow
-                breaks = _where_needed(change, coarse.lowering, survey.tol) if local else {}
-                local = bool(breaks)
-            if breaks:
+            course.record(change)
+            if course.has_settled(lenient and lowering.resolution >= problem.patience):
+                return fine, course.error, None
+            if course.has_stalled():
+                return fine, course.error, "rounding has taken over"
+            if breaks := course.next_breaks(coarse.lowering, lowering):
                 meshes = {s: mesh.with_breaks(breaks.get(s, [])) for s, mesh in meshes.items()}
                 fine = attempt(lowest(meshes, coarse.lowering.resolution), fine)
             coarse = fine
     except LimitError as limit:
-        return best, errors[-1], str(limit)
-    return best, errors[-1], f"it was refined {_MAX_ROUNDS} times"
-
-
-def _where_needed(change: Change, lowering: Lowering, tol: float) -> dict[L2, Any]:
-    """Breaks that keep the present panels and quarter the few where the change lies, if it does."""
-    breaks: dict[L2, Any] = {}
-    for space, locations, shares in change.profile():
-        edges = lowering.basis(space).edges
-        panel = np.searchsorted(edges[1:-1], space.coordinate(locations))
-        share = np.bincount(panel, shares, len(edges) - 1)
-        marked = share > max(1e-3 * share.max(), (tol / change.error) ** 2 / len(share) / 4)
-        if marked.sum() > len(share) / 2 or change.premature:
-            return {}
-        if marked.any():
-            quarters = np.linspace(edges[:-1][marked], edges[1:][marked], 5)[1:-1]
-            found = space.location(np.append(edges[1:-1], quarters))
-            breaks[space] = np.append(breaks.get(space, []), found)
-    return breaks
+        return best, course.error, str(limit)
+    return best, course.error, f"it was refined {_MAX_ROUNDS} times"
 
 
 @dataclass(frozen=True)

@@ -48,18 +48,6 @@ def resolve(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
     return np.asarray(space.location(edges[1:-1]))
 
 
-def even_breaks(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
-    """The fewest evenly spaced breaks, if a few will do, that resolve each row of `f`."""
-    rule = checked_rule(24, 1e-13)
-    for cells in (2, 3, 4, 6, 8, 12):
-        edges = np.linspace(*space.span, cells + 1)
-        samples = rule.samples(edges[:-1], edges[1:])
-        values = f(space.location(samples).ravel()).T.reshape(*samples.shape, -1)
-        if rule.misfit(values, edges[:-1], edges[1:]).max() <= accuracy * np.abs(values).max() / 4:
-            break
-    return np.asarray(space.location(edges[1:-1]))
-
-
 class _Probed:
     """A function, and its values at the probes."""
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from opalg.algebra.operators import Integral
-from opalg.arrays import Array
+from opalg.arrays import Array, scattered
 from opalg.discrete.resolve import probe_fractions
 from opalg.kernels.features import Line, features
 from opalg.spaces import L2
 from opalg.tracing import Traced
 
-_FEW = np.array([0.618034 * k % 1 for k in range(1, 7)])
+_FEW = scattered(6)
 _MANY = 160  # with no formula to say where an isolated peak is, it has to be looked for
 _PROBES = 2048
 _CELLS = 32

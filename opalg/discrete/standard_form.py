@@ -39,8 +39,11 @@ class StandardForm:
         self.count = count - image.shape[1]
 
         large = min(penalized.shape) > _WORTH_SQUARING
-        factors = _by_gram(penalized, data, self.count) if gram and large else None
-        self.squared = factors is not None
+        factors = _by_sketch(penalized, data, self.count, rounding) if large else None
+        self.squared = False
+        if factors is None and gram and large:
+            factors = _by_gram(penalized, data, self.count)
+            self.squared = factors is not None
         factors = factors or _by_svd(penalized, data, self.count, rounding)
         self.singular_values, self.right, self.projections, remainder = factors
         self.spectrum = self.singular_values**2
@@ -126,6 +129,23 @@ def _by_svd(matrix: Array, data: Array, most: int, rounding: float) -> _Factors:
     projections = left[:, :rank].T @ data
     remainder = norm(data - left[:, :rank] @ projections) ** 2
     return _Factors(values[:rank], right[:rank].T, projections, remainder)
+
+
+def _by_sketch(matrix: Array, data: Array, most: int, rounding: float) -> _Factors | None:
+    """The factors of a matrix whose rank is low but for rounding, as that of a smooth kernel is."""
+    rng, rank = np.random.default_rng(0), 48
+    while 8 * rank <= min(matrix.shape):
+        image, triangle = np.linalg.qr(matrix @ rng.normal(size=(matrix.shape[1], rank)))
+        # A diagonal entry is what a random probe holds beyond the span of those before it.
+        missed = np.abs(triangle.diagonal())
+        if missed[-8:].max() <= 4 * rounding:
+            inside = image.T @ data
+            factors = _by_svd(image.T @ matrix, inside, most, rounding)
+            return factors._replace(remainder=factors.remainder + norm(data - image @ inside) ** 2)
+        if missed[-8:].max() > 1e-4 * missed[rank // 2 - 8 : rank // 2].max():
+            return None  # they fall too slowly
+        rank *= 2
+    return None
 
 
 def _by_gram(matrix: Array, data: Array, most: int) -> _Factors | None:

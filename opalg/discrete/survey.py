@@ -1,7 +1,6 @@
 """Look over the functions and kernels of a problem once, before any basis is chosen."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import TypeGuard
 
 import numpy as np
@@ -20,7 +19,7 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array
 from opalg.discrete.elements import Expansion
-from opalg.discrete.resolve import even_breaks, probe_fractions, resolve
+from opalg.discrete.resolve import probe_fractions, resolve
 from opalg.discrete.slices import Slices, is_convolution
 from opalg.errors import SpaceError
 from opalg.kernels.features import DIAGONAL, Line, features
@@ -28,7 +27,6 @@ from opalg.spaces import L2, Finite, atoms
 from opalg.tracing import Function, Traced
 
 _MAX_SEAMS = 4000
-_MANY_READINGS = 5000
 _GENERATIONS = 3
 _FEW_BREAKS = 16
 
@@ -117,11 +115,6 @@ class Survey:
             for line in self.lines(node.kernel):
                 if line.a and line.b:
                     self._add_seams(node.domain, line.s_at(node.codomain.locations))
-            if node.codomain.size > _MANY_READINGS and not self.lines(node.kernel):
-                # A mesh too coarse for the kernel would send every reading to adaptive quadrature.
-                rows = node.codomain.locations[:: node.codomain.size // 32]
-                table = partial(node.kernel.table, rows)
-                self._add_breaks(node.domain, even_breaks(table, node.domain, self.tol / 100))
         self._add_breaks(node.domain, [-c for a, _, c in self.lines(node.kernel) if not a])
 
     def _carry_kinks(self, node: Integral) -> None:

@@ -15,7 +15,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError, IllPosedError
 from opalg.regularize.constrained import Nodes, multipliers, nearest_feasible
-from opalg.regularize.penalties import Piece, regularized_unknowns
+from opalg.regularize.penalties import Piece
 from opalg.spaces import L2, Finite
 
 
@@ -63,7 +63,7 @@ class Bounds:
 def bounds_of(system: System, bounds: object) -> dict[Unknown, Bounds]:
     """The bounds of each unknown that has any."""
     found = {}
-    for x, pair in system.by_unknown(bounds, "bounds", regularized_unknowns(system)).items():
+    for x, pair in system.by_unknown(bounds, "bounds").items():
         if pair is None:
             continue
         if not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:

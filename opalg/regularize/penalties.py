@@ -21,7 +21,7 @@ from opalg.algebra.operators import (
     scaled,
     unscaled,
 )
-from opalg.algebra.structure import is_unbounded, reads_directly, takes_coefficients
+from opalg.algebra.structure import is_unbounded, reads_directly
 from opalg.arrays import Array
 from opalg.discrete.calculus import singular
 from opalg.discrete.linalg import (
@@ -58,20 +58,13 @@ class Piece:
         return factor if plain else None
 
 
-def regularized_unknowns(system: System) -> list[Unknown]:
-    """Those that a single penalty, bound or prior is meant for: all but `columns`' coefficients."""
-    main = [x for x in system.unknowns if not all(map(takes_coefficients, system.column(x)))]
-    return main or list(system.unknowns)
-
-
 def pieces_of(system: System, penalty: object) -> list[Piece]:
     """The substitution for each unknown of the system."""
-    main = regularized_unknowns(system)
-    penalties = system.by_unknown(penalty, "penalty", main)
+    penalties = system.by_unknown(penalty, "penalty")
     pieces = []
     for x in system.unknowns:
         identity = Identity(x.space, x.space)
-        B = penalties.get(x, identity if x in main else None)
+        B = penalties.get(x, identity if x in system.main_unknowns else None)
         column = [prepare(A) for A in system.column(x)]
         if B is None:
             pieces.append(Piece(x, identity, free=True))

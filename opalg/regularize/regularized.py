@@ -21,12 +21,13 @@ from opalg.discrete.reduction import (
     complex_rows,
     real_map,
     reduce_readings,
+    split_columns,
 )
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError, PropertyError
 from opalg.regularize.bounds import Bounds, clipped_solution, clips_exactly, projected_solution
-from opalg.regularize.penalties import pieces_of
+from opalg.regularize.penalties import Piece, pieces_of
 from opalg.regularize.rules import Choice, default_alpha
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
@@ -128,16 +129,8 @@ class Regularized(Problem[_Answer, Solution]):
             whitener = noise.whitener(lowering) if given else Independent(np.ones(len(y)))
             parts.append(reduce_readings(lowering, row, y, whitener, columns))
         reduced = Reduced.stack(parts)
-        ends = np.cumsum([size * (1 + is_complex) for size, is_complex in columns])
-        blocks = [
-            part if transform is None else part @ real_map(_real_unless(transform, x), x.is_complex)
-            for part, transform, x in zip(
-                np.split(reduced.design, ends[:-1], axis=1),
-                transforms,
-                (piece.unknown for piece in self.pieces),
-                strict=True,
-            )
-        ]
+        designs = split_columns(reduced.design, columns)
+        blocks = list(map(_transformed, designs, transforms, self.pieces))
         free = [piece.free for piece in self.pieces]
 
         def study(form: StandardForm) -> tuple[Choice, float]:
@@ -149,10 +142,8 @@ class Regularized(Problem[_Answer, Solution]):
     def _choose(self, form: StandardForm) -> Choice:
         if self.scheme.alpha is not None:
             return Choice(self.scheme.alpha, "given")
-        if self.may_stand and len(form.spectrum) == (~form.free).sum():
-            values = form.singular_values
-            if not len(values) or values[0] <= _WELL_CONDITIONED * values[-1]:
-                return Choice(0.0, "none is needed")
+        if self.may_stand and self._is_well_conditioned(form):
+            return Choice(0.0, "none is needed")
         if not is_finite(self.system.operator.codomain):
             raise DataError(
                 "the equation is not of the second kind, and its data are a function, which shows "
@@ -160,6 +151,15 @@ class Regularized(Problem[_Answer, Solution]):
                 "differential equation, write it in integral form"
             )
         return default_alpha(form, self.scheme)
+
+    def _is_well_conditioned(self, form: StandardForm) -> bool:
+        values = form.singular_values
+        if len(values) < (~form.free).sum():
+            return False
+        if all(map(self.system.are_coefficients, self.system.unknowns)):
+            factor = form.right * values  # each of `columns` may be in units of its own
+            values = np.linalg.svdvals(factor / np.linalg.norm(factor, axis=1, keepdims=True))
+        return bool(values[0] <= _WELL_CONDITIONED * values[-1])
 
     def _map(
         self, x: Unknown, form: StandardForm, transforms: list[Array | None], lowering: Lowering
@@ -175,6 +175,13 @@ class Regularized(Problem[_Answer, Solution]):
                 matrix = lowering.matrix(lift)
                 blocks.append(_real_unless(matrix if transform is None else matrix @ transform, x))
         return np.hstack(blocks)
+
+
+def _transformed(design: Array, transform: Array | None, piece: Piece) -> Array:
+    if transform is None:
+        return design
+    x = piece.unknown
+    return np.asarray(design @ real_map(_real_unless(transform, x), x.is_complex))
 
 
 def _real_unless(array: Array, x: Unknown) -> Array:

@@ -92,6 +92,11 @@ class Points(Finite):
     def dimension(self) -> int:
         return 0 if self.t.ndim == 1 else int(self.t.shape[1])
 
+    @cached_property
+    def order(self) -> Array:
+        """The indices that sort locations along one axis."""
+        return np.argsort(self.t, kind="stable")
+
     def __repr__(self) -> str:
         where = f"{self.dimension}-D" if self.dimension else f"[{self.t.min():g}, {self.t.max():g}]"
         return f"Points({self.size} in {where}{self._weights_note()})"

@@ -1,0 +1,188 @@
+"""Many readings along one axis, stood in for by a few.
+
+Where the rows of an operator are smooth in t, those in a cell are interpolants of the rows at
+its Gauss nodes, to rounding. The kernel is then integrated at the nodes alone, and the block
+reduction has only the interpolation weights to factor, however large the basis.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebval, chebvander
+
+from opalg.algebra.operators import (
+    Block,
+    Evaluation,
+    Integral,
+    Operator,
+    Product,
+    Scaled,
+    Sum,
+    children,
+    product,
+    with_children,
+)
+from opalg.algebra.traversal import walk
+from opalg.arrays import Array, blocks
+from opalg.discrete.gauss import checked_rule
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.slices import Slices
+from opalg.spaces import L2, Points
+
+_MANY_READINGS = 4000
+_ORDER = 28
+_ACCURACY = 1e-12
+_ROWS_AT_ONCE = 4096
+_WIDEST_COMPANION = 16
+
+
+class _Cell(NamedTuple):
+    """Some readings, and the Chebyshev coefficients of the rows between `low` and `high`."""
+
+    readings: Array
+    low: float
+    high: float
+    coefficients: Array
+
+
+class Condensed:
+    """An operator into many points.
+
+    Of a row of blocks, those that are no functions of t, such as `columns` of given values,
+    are companions: they are carried along as they are.
+    """
+
+    def __init__(self, lowering: Lowering, entries: list[Operator], points: Points) -> None:
+        self.lowering, self.entries, self.points = lowering, entries, points
+        self.movable = [_is_movable(entry) for entry in entries]
+        self.cells: list[_Cell] = []
+        for node in (node for entry in entries for node in walk(entry)):
+            if isinstance(node, Product) and _is_movable(node):  # every round meets this matrix
+                lowering.matrix(product(*node.factors[1:]))
+        order, rule = points.order, checked_rule(_ORDER, 1e-13)
+        t, leftover, scales = points.t[order], [], None
+        edges = self._edges(t[0], t[-1])
+        low, high = edges[:-1], edges[1:]
+        while True:
+            first, last = np.searchsorted(t, [low, np.where(high == t[-1], np.inf, high)])
+            crowded = (last - first > 2 * _ORDER) & (high - low > 1e-9 * np.abs(high))
+            leftover += [order[a:b] for a, b in zip(first[~crowded], last[~crowded], strict=True)]
+            low, high, first, last = (x[crowded] for x in (low, high, first, last))
+            if not len(low):
+                break
+            tables = self._rows(rule.samples(low, high))
+            scales = scales or [np.abs(table).max() or 1.0 for table in tables]
+            misfits = [rule.misfit(x, low, high) / s for x, s in zip(tables, scales, strict=True)]
+            smooth = np.max(misfits, axis=0) <= _ACCURACY
+            coefficients = rule.chebyshev @ np.concatenate(tables, axis=2)[:, 1:-1]
+            self.cells += [
+                _Cell(order[first[i] : last[i]], low[i], high[i], coefficients[i])
+                for i in np.flatnonzero(smooth)
+            ]
+            middle = (low + high)[~smooth] / 2
+            low, high = np.append(low[~smooth], middle), np.append(middle, high[~smooth])
+        self._leftover = np.concatenate([order[:0], *leftover])
+
+    @staticmethod
+    def of(lowering: Lowering, operator: Operator) -> "Condensed | None":
+        """None where the operator is not of this kind, or has too few readings to gain."""
+        points = operator.codomain
+        if not isinstance(points, Points) or points.dimension or points.size <= _MANY_READINGS:
+            return None
+        entries = list(operator.rows[0]) if isinstance(operator, Block) else [operator]
+        companions = [entry for entry in entries if not _is_movable(entry)]
+        width = sum(lowering.size(entry.domain) for entry in companions)
+        if len(companions) == len(entries) or width > _WIDEST_COMPANION or not np.ptp(points.t):
+            return None
+        return Condensed(lowering, entries, points)
+
+    def leftover(self) -> Iterator[Array]:
+        """The readings that lie in no smooth cell, in blocks."""
+        return (self._leftover[block] for block in blocks(len(self._leftover), _ROWS_AT_ONCE // 4))
+
+    def whitened(self, data: Array, std: Array) -> Iterator[Array]:
+        """For each cell, a few rows with the same Gram matrix as its rows of [A | data] / std."""
+        sizes = [self.lowering.size(entry.domain) for entry in self.entries]
+        moves = np.append(np.repeat(self.movable, sizes), False)
+        companions = [
+            e for e, movable in zip(self.entries, self.movable, strict=True) if not movable
+        ]
+        for cell in self.cells:
+            factor = np.empty((0, _ORDER + (~moves).sum()))
+            for rows in (cell.readings[b] for b in blocks(len(cell.readings), _ROWS_AT_ONCE)):
+                weights = chebvander(self._local(cell, rows), _ORDER - 1)
+                weights *= self.points.root_weights[rows, np.newaxis]
+                carried = [self.lowering.matrix(entry, rows) for entry in companions]
+                block = np.column_stack([weights, *carried, data[rows]]) / std[rows, np.newaxis]
+                factor = np.asarray(np.linalg.qr(np.concatenate([factor, block]), mode="r"))
+            result = np.empty((len(factor), len(moves)), np.result_type(factor, cell.coefficients))
+            result[:, moves] = factor[:, :_ORDER] @ cell.coefficients
+            result[:, ~moves] = factor[:, _ORDER:]
+            yield result
+
+    def apply(self, x: Array) -> tuple[Array, float]:
+        """The image of `x`, and a rough size of the operator, which must have no companions."""
+        (operator,) = self.entries
+        parts = [chebval(self._local(c, c.readings), c.coefficients @ x) for c in self.cells]
+        parts = [
+            y * self.points.root_weights[c.readings] for y, c in zip(parts, self.cells, strict=True)
+        ]
+        chunks = list(self.leftover())
+        parts += [self.lowering.matrix(operator, rows) @ x for rows in chunks]
+        image = np.empty(self.points.size, np.result_type(*parts))
+        image[np.concatenate([*(cell.readings for cell in self.cells), *chunks])] = np.concatenate(
+            parts
+        )
+        squares = (
+            np.linalg.norm(c.coefficients[0]) ** 2
+            * (self.points.root_weights[c.readings] ** 2).sum()
+            for c in self.cells
+        )
+        return image, float(np.sqrt(sum(squares) / len(x)))
+
+    def _local(self, cell: _Cell, rows: Array) -> Array:
+        return np.asarray((self.points.t[rows] - cell.low) * (2 / (cell.high - cell.low)) - 1)
+
+    def _rows(self, samples: Array) -> list[Array]:
+        """For each entry that moves, its rows at the samples: (cell, sample, column)."""
+        where = Points(samples.ravel())
+        moved = (
+            _moved(e, where)
+            for e, movable in zip(self.entries, self.movable, strict=True)
+            if movable
+        )
+        return [self.lowering.transient(e, exact=True).reshape(*samples.shape, -1) for e in moved]
+
+    def _edges(self, low: float, high: float) -> Array:
+        """Rows have kinks where a basis has, and narrow features where a kernel has."""
+        axis, survey = L2(low, high), self.lowering.survey
+        breaks = [basis.space.location(basis.edges) for basis in self.lowering.bases.values()]
+        for node in walk(*self.entries):
+            if isinstance(node, Integral) and node.codomain == self.points:
+                lines = survey.lines(node.kernel)
+                breaks.append([-c for _, b, c in lines if not b])
+                breaks.append(Slices(replace(node, codomain=axis), True).breaks(lines, 0))
+        return axis.with_breaks(np.concatenate(breaks)).edges
+
+
+def _leading(operator: Operator) -> tuple[Operator, ...]:
+    """The children that give the readings."""
+    if isinstance(operator, Product):
+        return operator.factors[:1]
+    return children(operator) if isinstance(operator, Sum | Scaled) else ()
+
+
+def _is_movable(operator: Operator) -> bool:
+    """Whether the rows are a function of the location, which can be asked for anywhere."""
+    if leading := _leading(operator):
+        return all(map(_is_movable, leading))
+    return isinstance(operator, Integral | Evaluation) and isinstance(operator.domain, L2)
+
+
+def _moved(operator: Operator, points: Points) -> Operator:
+    moved = [_moved(child, points) for child in _leading(operator)]
+    return replace(
+        with_children(operator, [*moved, *children(operator)[len(moved) :]]), codomain=points
+    )
