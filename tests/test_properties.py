@@ -61,6 +61,7 @@ TABLE = {
     "times 1/t": (times(lambda t: 1 / t), "TtfFtt"),
     "derivative": (D, "FFFFFF"),
     "laplacian": (D.H @ D, "TTffFF"),
+    "only symmetric": (1j * D - 1j * D.H, "fffftf"),
     "derivative of an integral": (D @ V, "tttftt"),
     "evaluation": (E, "FFFFFF"),
     "readings": (E @ B, "FFTTFF"),

@@ -64,9 +64,15 @@ def check_properties(expression, bindings):
         )
     for name, possible in {"injective": True, "invertible": height == width}.items():
         claim, lowest = getattr(expression, f"is_{name}"), singular[-1] * possible
-        assert claim is None or (lowest > 1e-15 * singular[0] if claim else lowest <= rounding), (
-            name
-        )
+        seems_singular = lowest <= 1e-15 * singular[0]
+        if claim and possible and seems_singular and has_ill_conditioned_part(bound):
+            reject()
+        assert claim is None or (not seems_singular if claim else lowest <= rounding), name
+
+
+def has_ill_conditioned_part(expression):
+    """Conditions multiply, so such a part can make the whole look singular when it is not."""
+    return any(1e4 < np.linalg.cond(value(part, {}).matrix) < 1e13 for part in walk(expression))
 
 
 @given(cases)

@@ -120,7 +120,10 @@ def _from_children(node: Operator, fact: str) -> Truth:
     if not children(node):
         return leaf_fact(node, fact)
     if fact == "self_adjoint" and adjoint(node) == adjoints_on_leaves(node):
-        return True
+        # i(D − D*) looks self-adjoint, but on the domain of its terms it is only symmetric.
+        terms = node.terms if isinstance(node, Sum) else ()
+        lopsided = [term for term in terms if not knows(term, fact)]
+        return all(knows(term, "bounded") is not False for term in lopsided) or None
     match node:
         case Scaled():
             return _scaled(node, fact)

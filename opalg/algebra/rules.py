@@ -115,7 +115,7 @@ def _scalars(node: Operator) -> Operator | None:
         factor = scalars.multiply(factor, coefficient)
     # The product of many scalars may leave the range of floats, where the operator does not.
     representable = scalars.is_symbolic(factor) or 1e-300 < abs(factor) < 1e300
-    return scaled(factor, with_children(node, cores)) if representable else None
+    return scaled(factor, replace(with_children(node, cores), name=None)) if representable else None
 
 
 def _scalar_of_power(node: Power) -> Operator | None:
