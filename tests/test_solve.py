@@ -259,8 +259,11 @@ def test_weights_and_noise_levels_weigh_the_residual():
 def test_many_readings_reduce_to_the_same_answer():
     copies = 1000
     many = oa.evaluation(X, np.tile(TIMES, copies)) @ oa.integral(blur, X)
-    repeated = oa.solve(oa.Eq(many @ x, np.tile(BLURRED, copies)), oa.Tikhonov(1e-3 * copies))
-    once = oa.solve(oa.Eq(E @ oa.integral(blur, X) @ x, BLURRED), oa.Tikhonov(1e-3))
+    weights = np.tile(1 + TIMES, copies)
+    equation = oa.Eq(oa.multiplication(weights, many.codomain) @ many @ x, np.tile(BLURRED, copies))
+    repeated = oa.solve(equation, oa.Tikhonov(1e-3 * copies))
+    few = oa.multiplication(1 + TIMES, E.codomain) @ E @ oa.integral(blur, X)
+    once = oa.solve(oa.Eq(few @ x, BLURRED), oa.Tikhonov(1e-3))
     assert distance(repeated.x(GRID), once.x(GRID)) < 1e-6
 
 

@@ -10,7 +10,7 @@ from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.mixture import SIGNIFICANT, Mixture
 from opalg.bayes.model import Model
-from opalg.bayes.priors import rung_near
+from opalg.bayes.priors import LOWEST_RUNG, rung_near
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
@@ -31,7 +31,8 @@ class Inference:
     """`levels` are the fitted factors on the noise of each equation.
 
     `white_rung` is the best rung under white noise. `unfinished` says that the residuals
-    have a pattern which a finer basis might explain.
+    have a pattern which a finer basis might explain, and `is_lost` that they have one
+    which neither the shortest length nor a correlation of the noise does.
     """
 
     mixture: Mixture
@@ -42,6 +43,7 @@ class Inference:
     white_rung: int
     is_surely_white: bool
     unfinished: bool
+    is_lost: bool
 
 
 class Inferrer:
@@ -91,6 +93,9 @@ class Inferrer:
             white.best_rung,
             ruled_out,
             unfinished,
+            is_lost=pattern > _CLEAR
+            and not (unfinished or length)
+            and white.best_rung == LOWEST_RUNG,
         )
 
     def _reduce(self, equation: int, whitener: Whitener) -> Reduced:

@@ -9,8 +9,18 @@ import numpy as np
 from opalg.algebra.constructors import block
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Operator, Zero
+from opalg.algebra.operators import (
+    Evaluation,
+    Integral,
+    Matrix,
+    Operator,
+    Scaled,
+    Sum,
+    Zero,
+    children,
+)
 from opalg.algebra.structure import smooths
+from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
@@ -21,7 +31,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
 from opalg.errors import DataError, IllPosedError, SpaceError
-from opalg.spaces import L2, Finite, Points
+from opalg.spaces import L2, Finite, Points, is_finite
 
 _ALWAYS_AFFORDABLE_SITES = 256
 
@@ -51,9 +61,9 @@ class Belief:
             )
 
     def viewpoint(self, lowering: Lowering) -> Viewpoint:
-        """Direct readings are kept out of the basis once that costs no more than the basis."""
+        """Direct readings are kept out of the basis once that costs about what the basis does."""
         space = self.unknown.space
-        affordable = np.clip(lowering.size(space), _ALWAYS_AFFORDABLE_SITES, MAX_SITES)
+        affordable = np.clip(2 * lowering.size(space), _ALWAYS_AFFORDABLE_SITES, MAX_SITES)
         if not 0 < len(self.sites) <= affordable:
             return Viewpoint(space, lowering)
         return Viewpoint(space, lowering, not read_only_directly(self.column), Points(self.sites))
@@ -106,6 +116,16 @@ class Model:
     def mixes_scales(self) -> bool:
         """Whether one prior has a fixed amplitude, and another an unknown one."""
         return {Gaussian, Smooth} <= {type(belief.prior) for belief in self.beliefs}
+
+    @cached_property
+    def reads_kernels_only(self) -> bool:
+        """Whether no basis enters, once the direct readings are kept out of it."""
+        seen = walk(*(A for belief in self.beliefs for A in belief.column), *self.data)
+        on_functions = (node for node in seen if not children(node) and not is_finite(node.domain))
+        priors = walk(*(belief.covariance for belief in self.beliefs if belief.covariance))
+        return all(isinstance(node, Evaluation | Zero) for node in on_functions) and all(
+            isinstance(node, Integral | Matrix | Scaled | Sum) for node in priors
+        )
 
     def row(self, equation: int, views: Sequence[Viewpoint]) -> Operator:
         """One equation's operator on all the numbers that the data see."""

@@ -20,7 +20,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise, noise_of
 from opalg.discrete.refinement import NOISY_TOL, Problem, refine
 from opalg.discrete.resolve import probe_fractions
-from opalg.errors import DataError
+from opalg.errors import DataError, LimitError
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.spaces import L2, Finite, is_finite
 
@@ -35,6 +35,7 @@ class _Answer:
     inference: Inference
     means: list[Vector]
     stds: list[Array]
+    is_exact: bool
 
 
 class _Conditioning(Problem[_Answer, Posterior]):
@@ -52,6 +53,8 @@ class _Conditioning(Problem[_Answer, Posterior]):
         self.operators = (*columns, *model.data, *filter(None, covariances))
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
+        if previous and previous.is_exact:
+            return previous
         hint = previous.inference if previous else None
         inferrer = Inferrer(self.model, self.noises, lowering, hint)
         inference = inferrer.infer(self.alpha, self.correlate)
@@ -66,7 +69,10 @@ class _Conditioning(Problem[_Answer, Posterior]):
                 t = space.spread(probe_fractions(_STD_PROBES))
                 weights = space.density(space.coordinate(t)) * np.ptp(space.span) / len(t)
                 stds.append(inference.mixture.std(index, t) * np.sqrt(weights))
-        return _Answer(inference, means, stds)
+        in_basis = any(view.in_basis and not is_finite(view.space) for view in inferrer.views)
+        exact = not in_basis and self.model.reads_kernels_only
+        exact &= all(is_finite(noise.space) and noise.cov is None for noise in self.noises)
+        return _Answer(inference, means, stds, exact)
 
     def compare(self, coarse: _Answer, fine: _Answer, lowering: Lowering) -> Change:
         changes, against_std = [], 0.0
@@ -78,6 +84,11 @@ class _Conditioning(Problem[_Answer, Posterior]):
             # The sd may converge slowly, so a small change in it says less.
             against_std = max(against_std, ratio(max(mean.distance, 10 * std_gap), std_size))
         worst = max(changes, key=lambda change: change.error)
+        if fine.inference.is_lost and worst.error > 0.1:
+            raise LimitError(
+                "the data vary on finer scales than a basis can hold, as they do when noise is "
+                "correlated (give noise_cov, or Smooth(lengths=...))"
+            )
         # A band is only honest if the discretization error is small against its width.
         too_tight = against_std > _NEGLIGIBLE and lowering.resolution < 500
         premature = fine.inference.unfinished or too_tight

@@ -16,17 +16,20 @@ from opalg.algebra.operators import (
     Block,
     Evaluation,
     Integral,
+    Multiplication,
     Operator,
     Product,
     Scaled,
     Sum,
     children,
+    factors_of,
     product,
     with_children,
 )
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks
 from opalg.discrete.gauss import checked_rule
+from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.slices import Slices
 from opalg.spaces import L2, Points
@@ -54,8 +57,11 @@ class Condensed:
     are companions: they are carried along as they are.
     """
 
-    def __init__(self, lowering: Lowering, entries: list[Operator], points: Points) -> None:
+    def __init__(
+        self, lowering: Lowering, entries: list[Operator], points: Points, factors: Array
+    ) -> None:
         self.lowering, self.entries, self.points = lowering, entries, points
+        self.factors = factors  # of a multiplication in front
         self.movable = [_is_movable(entry) for entry in entries]
         self.cells: list[_Cell] = []
         for node in (node for entry in entries for node in walk(entry)):
@@ -91,12 +97,15 @@ class Condensed:
         points = operator.codomain
         if not isinstance(points, Points) or points.dimension or points.size <= _MANY_READINGS:
             return None
+        factors, first = np.ones(points.size), factors_of(operator)[0]
+        if isinstance(operator, Product) and isinstance(first, Multiplication):
+            factors, operator = np.ravel(first.multiplier), product(*operator.factors[1:])
         entries = list(operator.rows[0]) if isinstance(operator, Block) else [operator]
         companions = [entry for entry in entries if not _is_movable(entry)]
         width = sum(lowering.size(entry.domain) for entry in companions)
         if len(companions) == len(entries) or width > _WIDEST_COMPANION or not np.ptp(points.t):
             return None
-        return Condensed(lowering, entries, points)
+        return Condensed(lowering, entries, points, factors)
 
     def leftover(self) -> Iterator[Array]:
         """The readings that lie in no smooth cell, in blocks."""
@@ -113,9 +122,10 @@ class Condensed:
             factor = np.empty((0, _ORDER + (~moves).sum()))
             for rows in (cell.readings[b] for b in blocks(len(cell.readings), _ROWS_AT_ONCE)):
                 weights = chebvander(self._local(cell, rows), _ORDER - 1)
-                weights *= self.points.root_weights[rows, np.newaxis]
+                weights = weights * self.points.root_weights[rows, np.newaxis]
                 carried = [self.lowering.matrix(entry, rows) for entry in companions]
-                block = np.column_stack([weights, *carried, data[rows]]) / std[rows, np.newaxis]
+                design = np.hstack([weights, *carried]) * self.factors[rows, np.newaxis]
+                block = np.column_stack([design, data[rows]]) / std[rows, np.newaxis]
                 factor = np.asarray(np.linalg.qr(np.concatenate([factor, block]), mode="r"))
             result = np.empty((len(factor), len(moves)), np.result_type(factor, cell.coefficients))
             result[:, moves] = factor[:, :_ORDER] @ cell.coefficients
@@ -123,24 +133,21 @@ class Condensed:
             yield result
 
     def apply(self, x: Array) -> tuple[Array, float]:
-        """The image of `x`, and a rough size of the operator, which must have no companions."""
-        (operator,) = self.entries
-        parts = [chebval(self._local(c, c.readings), c.coefficients @ x) for c in self.cells]
-        parts = [
-            y * self.points.root_weights[c.readings] for y, c in zip(parts, self.cells, strict=True)
-        ]
-        chunks = list(self.leftover())
-        parts += [self.lowering.matrix(operator, rows) @ x for rows in chunks]
+        """The image of `x` under a lone integral operator, and a rough size of that operator."""
+        (operator,), root_weights = self.entries, self.points.root_weights
+        groups = list(self.leftover())
+        parts = [self.lowering.matrix(operator, rows) @ x for rows in groups]
+        gains = []
+        for cell in self.cells:
+            rows = cell.readings
+            groups.append(rows)
+            parts.append(
+                chebval(self._local(cell, rows), cell.coefficients @ x) * root_weights[rows]
+            )
+            gains.append(norm(cell.coefficients[0]) * norm(root_weights[rows]))
         image = np.empty(self.points.size, np.result_type(*parts))
-        image[np.concatenate([*(cell.readings for cell in self.cells), *chunks])] = np.concatenate(
-            parts
-        )
-        squares = (
-            np.linalg.norm(c.coefficients[0]) ** 2
-            * (self.points.root_weights[c.readings] ** 2).sum()
-            for c in self.cells
-        )
-        return image, float(np.sqrt(sum(squares) / len(x)))
+        image[np.concatenate(groups)] = np.concatenate(parts)
+        return image, float(np.linalg.norm(gains) / np.sqrt(len(x)))
 
     def _local(self, cell: _Cell, rows: Array) -> Array:
         return np.asarray((self.points.t[rows] - cell.low) * (2 / (cell.high - cell.low)) - 1)
