@@ -64,6 +64,13 @@ def test_simplify_proves(left, right):
     assert oa.simplify(left - right) == oa.zero(left.domain, left.codomain)
 
 
+@pytest.mark.parametrize("expression", [left for left, _ in PROVED], ids=repr)
+def test_each_step_of_each_proof_holds_for_random_operators(expression):
+    for step in oa.derivation(expression):
+        oa.testing.check_identity(expression, step.expression, examples=20)
+        expression = step.expression
+
+
 def test_the_examples_above_use_every_rule():
     used = {step.rule for left, _ in PROVED for step in oa.derivation(left)}
     assert used == {rule.name for rule in RULES}

@@ -109,11 +109,10 @@ def _test_vector(space: Space) -> Vector:
         return space.vector([_test_vector(part) for part in space.parts])
     if isinstance(space, Finite):
         return space.vector(np.cos(np.arange(space.size)))
-    assert isinstance(space, L2)
     return space.vector(partial(_waves, space))
 
 
-def _waves(space: L2, s: Any) -> Any:
+def _waves(space: Any, s: Any) -> Any:
     low, high = space.span
     fraction = (space.coordinate(s) - low) / (high - low)
     return np.exp(fraction) + np.cos(11 * fraction)

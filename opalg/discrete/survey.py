@@ -1,6 +1,6 @@
 """Look over the functions and kernels of a problem once, before any basis is chosen."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeGuard
 
 import numpy as np
@@ -93,15 +93,16 @@ class Survey:
             if not isinstance(vector.function, Expansion):
                 self._function(vector.function, vector.space)
         else:
-            self._add_breaks(
-                vector.space, resolve(vector, self.meshes[vector.space], self.tol / 10)
-            )
+            self._resolve(vector, vector.space)
 
     def _function(self, function: Function, space: L2) -> None:
         if isinstance(function, Traced) and not function.formula.steps:
             return
         self._add_breaks(space, [-line.c for line in features(function).kinks])
-        self._add_breaks(space, resolve(function.values, self.meshes[space], self.tol / 10))
+        self._resolve(function.values, space)
+
+    def _resolve(self, f: Callable[[Array], Array], space: L2) -> None:
+        self._add_breaks(space, resolve(f, self.meshes[space], self.tol / 10))
 
     def _kernel(self, node: Integral) -> None:
         if isinstance(node.domain, Finite):
