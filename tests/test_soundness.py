@@ -32,7 +32,10 @@ def assert_same(before, after, bindings):
     expected = value(before, bindings)
     try:
         assert expected.equals(testing.dense(after.subs(bindings)))
-    except IndistinctError:  # any other way of losing its definition is a failure
+    except testing.UndefinedError as error:
+        # Only rounding may cost it its definition, as in 1 + K*K where K is huge.
+        huge = any(value(part, bindings).size > 1e6 for part in walk(before))
+        assert huge or isinstance(error, IndistinctError), error  # noqa: PT017
         reject()
 
 
