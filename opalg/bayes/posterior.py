@@ -40,7 +40,7 @@ class _Answer:
 
 class _Conditioning(Problem[_Answer, Posterior]):
     default_tol = NOISY_TOL
-    uses_seams = False  # the prior smooths them, and direct readings stay out of the basis
+    most_seams = 0  # the prior smooths them, and direct readings stay out of the basis
     patience = 140
     most_size = 4500
 

@@ -34,7 +34,7 @@ class Problem(ABC, Generic[Answer, Result]):
     default_tol = EXACT_TOL
     least_size = 0
     most_size = 3200
-    uses_seams = True
+    most_seams = 4000
     patience = 0
     """Below this size the default tolerance is pursued even where noise dwarfs the change."""
 
@@ -112,7 +112,7 @@ def _converge(
     coarse = attempt(lowest(survey.meshes, problem.least_size), None)
     if not survey.meshes:
         return coarse, ROUNDING, None
-    course = Course(survey.tol, survey.usable_seams() if problem.uses_seams else {})
+    course = Course(survey.tol, survey.usable_seams(problem.most_seams))
     best = coarse
     try:
         for _ in range(_MAX_ROUNDS):

@@ -26,7 +26,6 @@ from opalg.kernels.features import DIAGONAL, Line, features
 from opalg.spaces import L2, Finite, atoms
 from opalg.tracing import Function, Traced
 
-_MAX_SEAMS = 4000
 _GENERATIONS = 3
 _FEW_BREAKS = 16
 
@@ -81,9 +80,9 @@ class Survey:
     def _add_seams(self, space: L2, locations: Array) -> None:
         self.seams[space] = np.union1d(self.seams.get(space, []), locations)
 
-    def usable_seams(self) -> dict[L2, Array]:
+    def usable_seams(self, most: int) -> dict[L2, Array]:
         """The seams of each space where they are few enough for a mesh."""
-        return {space: seams for space, seams in self.seams.items() if len(seams) <= _MAX_SEAMS}
+        return {space: seams for space, seams in self.seams.items() if len(seams) <= most}
 
     def _vector(self, vector: Vector) -> None:
         if not isinstance(vector.space, L2):

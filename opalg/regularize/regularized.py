@@ -71,6 +71,8 @@ class Regularized(Problem[_Answer, Solution]):
         extras = [noise.cov for noise in noises if noise.cov]
         extras += [needed for piece in self.pieces for needed in piece.needs]
         self.operators = (*self.rows, *self.data, *self.lifts, *extras)
+        if not all(piece.free or piece.plain_factor for piece in self.pieces):
+            self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
         leaves = system.operator.codomain.leaves
         if is_finite(system.operator.codomain):
             readings = sum(leaf.size for leaf in leaves if isinstance(leaf, Finite))
