@@ -2,7 +2,7 @@
 
 import datetime
 import numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -91,6 +91,11 @@ def blocks(count: int, step: int) -> Iterator[slice]:
     """Slices that cover `range(count)`, `step` at a time."""
     step = max(step, 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def split_by(array: Array, sizes: Sequence[int], axis: int = 0) -> list[Array]:
+    """`array` cut along `axis` into parts of these sizes."""
+    return np.split(array, np.cumsum(sizes)[:-1], axis=axis)
 
 
 def _as_numbers(data: Any, what: str) -> Array:

@@ -29,8 +29,8 @@ from opalg.spaces import (
     Finite,
     Hilbert,
     Space,
-    Tensor,
     as_space,
+    components,
     direct_sum,
     require_match,
     tensor,
@@ -83,14 +83,14 @@ class _Bindings:
     def _unify(self, pattern: Space, actual: Space, key: Symbol) -> None:
         if isinstance(pattern, Hilbert):
             pattern = self.spaces.setdefault(pattern, actual)
-        elif len(parts := _parts(pattern)) == len(_parts(actual)) > 0 and pattern != actual:
-            for inner, given in zip(parts, _parts(actual), strict=True):
+        elif len(parts := components(pattern)) == len(components(actual)) > 0 and pattern != actual:
+            for inner, given in zip(parts, components(actual), strict=True):
                 self._unify(inner, given, key)
             pattern = self._space(pattern)
         require_match(pattern, actual, f"bind {key!r} to an operator on other spaces")
 
     def _space(self, space: Space) -> Space:
-        if not self.spaces or not (parts := _parts(space)):
+        if not self.spaces or not (parts := components(space)):
             return self.spaces.get(space, space)
         return (direct_sum if isinstance(space, DirectSum) else tensor)(*map(self._space, parts))
 
@@ -160,12 +160,6 @@ class _Bindings:
             raise DataError(f"{bound} calls a function that has no definition")
         variable = sympy.Dummy()
         return as_function(sympy.lambdify(variable, bound(variable), ["scipy", "numpy"]), (0,), "f")
-
-
-def _parts(space: Space) -> tuple[Space, ...]:
-    if isinstance(space, DirectSum):
-        return space.parts
-    return space.factors if isinstance(space, Tensor) else ()
 
 
 def _number_for(key: Any, value: Any) -> Any:

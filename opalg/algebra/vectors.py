@@ -12,9 +12,19 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from opalg.algebra.expression import Expression
 from opalg.algebra.scalars import Scalar, is_symbolic, multiply
-from opalg.arrays import Array, as_array, as_scalar, as_values
+from opalg.arrays import Array, as_array, as_scalar, as_values, split_by
 from opalg.errors import DataError, SpaceError
-from opalg.spaces import L2, DirectSum, Finite, Hilbert, Space, atoms, require_match
+from opalg.spaces import (
+    L2,
+    DirectSum,
+    Finite,
+    Hilbert,
+    Space,
+    atoms,
+    finite_size,
+    is_finite,
+    require_match,
+)
 from opalg.tracing import Function, as_function
 from opalg.values import immutable
 
@@ -51,7 +61,7 @@ class Vector(Expression["Vector"]):
         return np.array(self._at(t.ravel()) if t.size else t).reshape(t.shape)[()]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        if not all(isinstance(leaf, Finite) for leaf in self.space.leaves):
+        if not is_finite(self.space):
             raise SpaceError(f"a function in {self.space} is no array; call it at some locations")
         shape = self.space.shape if isinstance(self.space, Finite) else -1
         return np.array(self._values(), dtype=dtype).reshape(shape)
@@ -223,12 +233,10 @@ def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:
         return [values] * len(space.parts)
     if isinstance(values, list | tuple) and len(values) == len(space.parts):
         return values
-    sizes = [leaf.size for leaf in space.leaves if isinstance(leaf, Finite)]
-    if len(sizes) < len(space.leaves) or callable(values):
+    if not is_finite(space) or callable(values):
         raise DataError(f"{what} must be a tuple with an entry for each part of {space}")
-    flat = as_values(as_array(values, what), sum(sizes), what)
-    ends = np.cumsum([len(part.leaves) for part in space.parts])
-    return np.split(flat, np.cumsum(sizes)[ends[:-1] - 1])
+    flat = as_values(values, finite_size(space), what)
+    return split_by(flat, [finite_size(part) for part in space.parts])
 
 
 def _terms(vector: Vector, factor: Scalar) -> tuple[tuple[Scalar, Vector], ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from opalg.arrays import Array
+from opalg.arrays import Array, split_by
 from opalg.bayes.evidence import Scales, weigh_scales
 from opalg.bayes.roots import Root
 from opalg.discrete.linalg import norm
@@ -36,8 +36,7 @@ class Fit:
 
     def __init__(self, terms: Sequence[Term], reduced: Reduced, fit_noise: bool) -> None:
         self.terms = terms
-        ends = np.cumsum([len(term.factor) for term in terms])[:-1]
-        designs = np.split(reduced.design, ends, axis=1)
+        designs = split_by(reduced.design, [len(term.factor) for term in terms], axis=1)
         blocks = [design @ term.factor for design, term in zip(designs, terms, strict=True)]
         # Terms share one amplitude, so each is first given an equal say in the data.
         self._units = [
@@ -111,4 +110,4 @@ def _with_prior_readings(blocks: list[Array], fixed: list[bool]) -> list[Array]:
     sizes = [block.shape[1] for block in blocks]
     columns = np.flatnonzero(np.repeat(fixed, sizes))
     readings = np.equal.outer(columns, np.arange(sum(sizes)))
-    return np.split(np.vstack([np.hstack(blocks), readings]), np.cumsum(sizes)[:-1], axis=1)
+    return split_by(np.vstack([np.hstack(blocks), readings]), sizes, axis=1)

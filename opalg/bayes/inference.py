@@ -159,7 +159,7 @@ class Inferrer:
         last, lowest = white, white.deviance
         for share in _CORRELATION_LENGTHS:
             length = share * float(np.ptp(space.t))
-            reduced = self._reduce(0, Exponential(space.root_weights, space.t, length))
+            reduced = self._reduce(0, Exponential(space, length))
             start = last.best_rung if self.hint else None
             last = tried[length] = self._mix(reduced, True, start)
             lowest = min(lowest, last.deviance)

@@ -20,7 +20,7 @@ from opalg.algebra.operators import (
     Scaled,
     Sum,
 )
-from opalg.arrays import Array, blocks
+from opalg.arrays import Array, blocks, split_by
 from opalg.discrete.elements import Computed
 from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.lowering import Lowering
@@ -68,7 +68,7 @@ class Root:
             require_positive(joint, "the prior's covariance", 1e-9)
         std = np.sqrt(joint.diagonal().real.clip(0))
         if isinstance(view.space, L2):  # a small coefficient in a basis is mostly rounding
-            groups = np.split(std, np.cumsum([len(row) for row in rows])[:-1])
+            groups = split_by(std, [len(row) for row in rows])
             std = np.concatenate([np.full(len(group), group.max()) for group in groups])
         self.factor, self.pivots = pivoted_root(joint, std)
 

@@ -20,10 +20,10 @@ from opalg.discrete.refinement import Problem, refine
 from opalg.discrete.spectra import svd
 from opalg.errors import DataError, IllPosedError
 
-Answer = tuple[Term, Vector]
+_Answer = tuple[Term, Vector]
 
 
-class VectorProblem(Problem[Answer, tuple[Vector, float]]):
+class _Evaluation(Problem[_Answer, tuple[Vector, float]]):
     """A vector and its norm."""
 
     most_size = 500_000  # no matrix is factored, and any that is built has a limit of its own
@@ -39,15 +39,15 @@ class VectorProblem(Problem[Answer, tuple[Vector, float]]):
                 "put an integral operator beside it, as in (evaluation(X, t) @ K).H"
             )
 
-    def compute(self, lowering: Lowering, previous: Answer | None) -> Answer:
+    def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
         term = lower_vector(lowering, self.operators[0])
         return term, lowering.element(self.space, term.coordinates)
 
-    def compare(self, coarse: Answer, fine: Answer, lowering: Lowering) -> Change:
+    def compare(self, coarse: _Answer, fine: _Answer, lowering: Lowering) -> Change:
         return Difference.between(coarse[1], fine[1], lowering).change(fine[0].scale)
 
     def finish(
-        self, answer: Answer, lowering: Lowering, error: SupportsFloat
+        self, answer: _Answer, lowering: Lowering, error: SupportsFloat
     ) -> tuple[Vector, float]:
         term, vector = answer
         error = max(error, term.noise) if isinstance(error, float) else error
@@ -58,7 +58,7 @@ def evaluate(
     vector: Vector, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> Vector:
     """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10)."""
-    return refine(VectorProblem(vector), backend, tol)[0]
+    return refine(_Evaluation(vector), backend, tol)[0]
 
 
 def inner(
@@ -79,4 +79,4 @@ def norm(
     """The norm of a vector in the measure of its space; an operator's largest singular value."""
     if isinstance(x, Operator):
         return float(svd(x, 1, backend=backend, tol=tol).values[0])
-    return refine(VectorProblem(x), backend, tol)[1]
+    return refine(_Evaluation(x), backend, tol)[1]

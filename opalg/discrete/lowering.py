@@ -31,7 +31,7 @@ from opalg.algebra.operators import (
     product,
 )
 from opalg.algebra.vectors import Curve, Stacked, Values, Vector
-from opalg.arrays import Array, blocks
+from opalg.arrays import Array, blocks, split_by
 from opalg.discrete import calculus
 from opalg.discrete.backend import Backend
 from opalg.discrete.basis import ALL, Basis, FiniteBasis, Rows
@@ -100,7 +100,7 @@ class Lowering:
 
     def split(self, coordinates: Array, spaces: Sequence[Space]) -> list[Array]:
         """The rows of `coordinates` that belong to each of the spaces."""
-        return np.split(coordinates, np.cumsum([self.size(space) for space in spaces])[:-1])
+        return split_by(coordinates, [self.size(space) for space in spaces])
 
     def coordinates(self, vector: Vector, rows: Rows = ALL) -> Array:
         """The coordinates of a known vector."""

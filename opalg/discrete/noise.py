@@ -16,7 +16,7 @@ from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
 from opalg.discrete.lowering import Lowering
 from opalg.errors import DataError, SpaceError
-from opalg.spaces import Finite, Space, is_finite, require_match
+from opalg.spaces import Finite, Points, Space, finite_size, is_finite, require_match
 
 _SINGULAR = 1e-12
 _SHIFT_WHERE_SINGULAR = 1e-8
@@ -57,9 +57,9 @@ class Independent(Whitener):
 class Exponential(Whitener):
     """Correlation exp(−|t − s|/length): in order of t, each reading depends on the last alone."""
 
-    def __init__(self, std: Array, t: Array, length: float) -> None:
-        self.std = std
-        self.order = np.argsort(t)
+    def __init__(self, points: Points, length: float) -> None:
+        t, std = points.t, points.root_weights
+        self.std, self.order = std, points.order
         gaps = np.empty(len(t))
         gaps[self.order] = np.diff(t[self.order], prepend=-np.inf) / length
         self.memory, self.innovation = np.exp(-gaps), np.sqrt(-np.expm1(-2 * gaps))
@@ -84,7 +84,8 @@ class Correlated(Whitener):
         if not covariance.any() and not alpha:
             raise DataError("noise_cov must not be zero; for exact data give a tiny noise_std")
         self.alpha = alpha
-        self._factor(covariance)
+        if alpha or not compact:
+            self._factor(covariance)
         if not alpha and (compact or self._is_singular):
             self.alpha = _SHIFT_WHERE_SINGULAR * float(np.linalg.eigvalsh(covariance)[-1])
             self._factor(covariance)
@@ -173,7 +174,7 @@ def _noise(space: Space, std: Any, cov: Any) -> Noise:
     if values.ndim and not is_finite(space):
         raise DataError(f"noise_std must be one number where the data are a function in {space}")
     if values.ndim:
-        size = sum(leaf.size for leaf in space.leaves if isinstance(leaf, Finite))
+        size = finite_size(space)
         values = as_values(values.ravel() if values.size == size else values, size, "noise_std")
     return Noise(space, values, None, known)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opalg.algebra.operators import Operator
-from opalg.arrays import Array
+from opalg.arrays import Array, split_by
 from opalg.discrete.condensation import Condensed
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Independent, Whitener
@@ -64,7 +64,7 @@ def reduce_readings(
     parts_per_reading = 1
     for block in _whitened(lowering, operator, data, whitener):
         if any(is_complex):
-            *parts, readings = np.split(block, np.cumsum(sizes), axis=1)
+            *parts, readings = split_by(block, [*sizes, 1], axis=1)
             block = np.hstack([*map(with_imaginary_twin, parts, is_complex), readings])
         parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
         factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
@@ -90,8 +90,7 @@ def _whitened(
 
 def split_columns(array: Array, columns: Sequence[tuple[int, bool]]) -> list[Array]:
     """The last axis of a reduced design, or of a solution, cut into the parts of x."""
-    ends = np.cumsum([size * (1 + doubled) for size, doubled in columns])
-    return np.split(array, ends[:-1], axis=-1)
+    return split_by(array, [size * (1 + doubled) for size, doubled in columns], axis=-1)
 
 
 def with_imaginary_twin(matrix: Array, is_complex: bool) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from opalg.arrays import EPSILON, Array
+from opalg.arrays import EPSILON, Array, split_by
 from opalg.discrete.linalg import norm, solve_triangular
 from opalg.errors import IllPosedError
 
@@ -72,7 +72,7 @@ class StandardForm:
 
     def split(self, solution: Array) -> list[Array]:
         """The rows of a solution that belong to each block."""
-        return np.split(solution, np.cumsum(self.sizes)[:-1])
+        return split_by(solution, self.sizes)
 
     def filtered(self, q: Array) -> Array:
         """The solution in which `q` stands for 1/spectrum."""

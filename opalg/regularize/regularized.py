@@ -31,7 +31,7 @@ from opalg.regularize.penalties import Piece, pieces_of
 from opalg.regularize.rules import Choice, default_alpha
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
-from opalg.spaces import Finite, is_finite
+from opalg.spaces import finite_size, is_finite
 
 _WELL_CONDITIONED = 1e3
 
@@ -73,9 +73,8 @@ class Regularized(Problem[_Answer, Solution]):
         self.operators = (*self.rows, *self.data, *self.lifts, *extras)
         if not all(piece.free or piece.plain_factor for piece in self.pieces):
             self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
-        leaves = system.operator.codomain.leaves
         if is_finite(system.operator.codomain):
-            readings = sum(leaf.size for leaf in leaves if isinstance(leaf, Finite))
+            readings = finite_size(system.operator.codomain)
             self.most_size = int(np.clip(3e7 / readings, self.most_size, 20_000))
             self.patience = int(min(np.sqrt(3e10 / readings), 1000))
         else:

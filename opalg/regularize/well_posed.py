@@ -17,7 +17,7 @@ from opalg.discrete.refinement import Problem
 from opalg.errors import DataError
 from opalg.regularize.rules import Choice
 from opalg.regularize.solution import Solution
-from opalg.spaces import Finite, Space, is_finite
+from opalg.spaces import finite_size, is_finite
 
 _Parts = dict[Unknown, Vector]
 
@@ -28,16 +28,12 @@ def is_well_posed(system: System) -> bool:
     Between finite spaces that says nothing, so there each equation must be written with an
     unknown by itself beside other terms, as in p = d + K p.
     """
-    operator = prepare(system.operator)
-    if _finite_size(operator.domain) != _finite_size(operator.codomain):
+    operator = system.operator
+    if finite_size(operator.domain) != finite_size(operator.codomain):
         return False
     if is_finite(operator.domain) and is_finite(operator.codomain):
         return all(any(map(_has_identity, row)) for row in system.rows)
-    return is_second_kind(operator)
-
-
-def _finite_size(space: Space) -> int:
-    return sum(leaf.size for leaf in space.leaves if isinstance(leaf, Finite))
+    return is_second_kind(prepare(operator))
 
 
 def _has_identity(operator: Operator) -> bool:

@@ -2,7 +2,16 @@
 
 from opalg.spaces.finite import Euclidean, Finite, Points
 from opalg.spaces.interval import L2
-from opalg.spaces.products import Hilbert, Tensor, atoms, dimension_of, is_finite, tensor
+from opalg.spaces.products import (
+    Hilbert,
+    Tensor,
+    atoms,
+    components,
+    dimension_of,
+    finite_size,
+    is_finite,
+    tensor,
+)
 from opalg.spaces.space import DirectSum, Space, as_space, direct_sum, require_match
 
 __all__ = [
@@ -16,8 +25,10 @@ __all__ = [
     "Tensor",
     "as_space",
     "atoms",
+    "components",
     "dimension_of",
     "direct_sum",
+    "finite_size",
     "is_finite",
     "require_match",
     "tensor",

@@ -58,21 +58,24 @@ def tensor(*spaces: Space) -> Space:
     )
 
 
+def components(space: Space) -> tuple[Space, ...]:
+    """The parts of a direct sum or the factors of a tensor product; none for any other space."""
+    if isinstance(space, DirectSum):
+        return space.parts
+    return space.factors if isinstance(space, Tensor) else ()
+
+
 def atoms(space: Space) -> list[Space]:
     """The spaces that this one is built from by direct sums and tensor products."""
-    if isinstance(space, DirectSum | Tensor):
-        parts = space.parts if isinstance(space, DirectSum) else space.factors
-        return [atom for part in parts for atom in atoms(part)]
-    return [space]
+    return [atom for part in components(space) for atom in atoms(part)] or [space]
 
 
 def dimension_of(space: Space) -> float | None:
     """The dimension, which may be infinite; None where abstract spaces leave it open."""
     if isinstance(space, Finite):
         return space.size
-    if not isinstance(space, DirectSum | Tensor):
+    if not (parts := components(space)):
         return None if isinstance(space, Hilbert) else math.inf
-    parts = space.parts if isinstance(space, DirectSum) else space.factors
     known = [size for size in map(dimension_of, parts) if size is not None]
     if len(known) < len(parts) and math.inf not in known:
         return None
@@ -82,3 +85,8 @@ def dimension_of(space: Space) -> float | None:
 def is_finite(space: Space) -> bool:
     """Whether the space is known to have finitely many dimensions."""
     return all(isinstance(leaf, Finite) for leaf in space.leaves)
+
+
+def finite_size(space: Space) -> int:
+    """How many values its finite parts hold."""
+    return sum(leaf.size for leaf in space.leaves if isinstance(leaf, Finite))

@@ -17,7 +17,7 @@ from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import EPSILON, Array, blocks
 from opalg.discrete.gauss import composite_rule
 from opalg.errors import OpalgError, SpaceError
-from opalg.spaces import L2, DirectSum, Finite, Space
+from opalg.spaces import L2, DirectSum, Finite, Space, is_finite
 
 _ROUNDING = 4 * EPSILON
 _CLEAR = 1e4  # times its error, for a number to be trusted not to be zero
@@ -57,7 +57,7 @@ def dense(expression: Operator) -> Dense:
 
 def weights_of(space: Space) -> Array:
     """The weight of each value of a finite space."""
-    if not all(isinstance(leaf, Finite) for leaf in space.leaves):
+    if not is_finite(space):
         raise SpaceError(f"{space} is not finite, so nothing in it has a matrix")
     return np.concatenate(
         [leaf.root_weights**2 for leaf in space.leaves if isinstance(leaf, Finite)]
