@@ -324,3 +324,13 @@ def test_a_solution_pickles_and_plots():
     ax.figure.canvas.draw()
     assert (ax.get_xscale(), ax.get_ylabel()) == ("log", name)
     assert ax.lines[0].get_ydata() == pytest.approx(np.log(ax.lines[0].get_xdata()), abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_zero_data_with_bounds_that_exclude_zero(seed):
+    M = np.random.default_rng(seed).normal(size=(6, 4))
+    equation = oa.Eq(oa.matrix(M) @ oa.unknown(oa.Euclidean(4)), np.zeros(6))
+    found = oa.solve(equation, oa.Tikhonov(0.3), bounds=(1, 2)).x
+    stacked = np.vstack([M, 0.3**0.5 * np.eye(4)])
+    exact = scipy.optimize.lsq_linear(stacked, np.zeros(10), (1, 2), method="bvls").x
+    assert np.asarray(found) == pytest.approx(exact, abs=1e-9)

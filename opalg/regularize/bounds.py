@@ -191,6 +191,7 @@ def projected_solution(
     shift = nearest_feasible(table @ free_minimum, table @ spread, low, high)
     solution = free_minimum + spread @ shift
     values = table @ solution
-    if np.abs(values - values.clip(low, high)).max() > 1e-2 * np.abs(table @ free_minimum).max():
+    inside = values.clip(low, high)
+    if np.abs(values - inside).max() > 1e-2 * np.abs([inside, table @ free_minimum]).max():
         raise IllPosedError("no element of finite penalty lies within the bounds; widen them")
     return np.asarray(solution)
