@@ -10,23 +10,23 @@ from opalg import kernels
 from opalg.algebra.constructors import (
     block,
     columns,
-    covariance,
     derivative,
     evaluation,
     functional,
+    gradient,
     identity,
-    integral,
+    kron,
     matrix,
     multiplication,
-    volterra,
     zero,
 )
 from opalg.algebra.equations import Eq, Unknown, unknown
+from opalg.algebra.integrals import abel, convolution, covariance, integral, radon, volterra
 from opalg.algebra.latex import latex
 from opalg.algebra.operators import Operator
 from opalg.algebra.scalars import scalar
 from opalg.algebra.simplification import derivation, simplify
-from opalg.algebra.symbols import function_of, hilbert_scale, kron, symbol
+from opalg.algebra.symbols import function_of, hilbert_scale, symbol
 from opalg.algebra.vectors import Vector
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Flat, Gaussian, Smooth
@@ -38,6 +38,7 @@ from opalg.discrete.discretization import discretize
 from opalg.discrete.evaluation import evaluate, inner, norm
 from opalg.discrete.noise import Relative
 from opalg.discrete.spectra import eig, svd
+from opalg.discrete.traces import det, trace
 from opalg.errors import (
     ConvergenceError,
     DataError,
@@ -54,8 +55,11 @@ from opalg.spaces import L2, Euclidean, Hilbert, Points, Space, direct_sum, tens
 
 if TYPE_CHECKING:
     from opalg import testing as testing
+    from opalg_backends.fourier import Fourier
+    from opalg_backends.kernel import Kernel
     from opalg_backends.quadrature import Quadrature
     from opalg_backends.spectral import Spectral
+    from opalg_backends.splines import Splines
 else:
 
     def __getattr__(name: str) -> object:
@@ -76,9 +80,11 @@ __all__ = [
     "Eq",
     "Euclidean",
     "Flat",
+    "Fourier",
     "Gaussian",
     "Hilbert",
     "IllPosedError",
+    "Kernel",
     "LimitError",
     "OpalgError",
     "Operator",
@@ -93,14 +99,18 @@ __all__ = [
     "Space",
     "SpaceError",
     "Spectral",
+    "Splines",
     "Tikhonov",
     "Unknown",
     "Vector",
+    "abel",
     "block",
     "columns",
+    "convolution",
     "covariance",
     "derivation",
     "derivative",
+    "det",
     "direct_sum",
     "discretize",
     "eig",
@@ -108,6 +118,7 @@ __all__ = [
     "evaluation",
     "function_of",
     "functional",
+    "gradient",
     "hilbert_scale",
     "identity",
     "inner",
@@ -119,12 +130,14 @@ __all__ = [
     "multiplication",
     "norm",
     "posterior",
+    "radon",
     "scalar",
     "simplify",
     "solve",
     "svd",
     "symbol",
     "tensor",
+    "trace",
     "unknown",
     "volterra",
     "zero",

@@ -97,6 +97,8 @@ def _nested(value: Value) -> Iterator[Value]:
 def _fingerprint(item: object) -> object:
     if isinstance(item, np.ndarray):
         return item.shape, tuple(item.flat[:: item.size // 61 + 1].tolist())
+    if type(item) is tuple and item and isinstance(item[0], np.ndarray):
+        return tuple(map(_fingerprint, item))
     return item
 
 

@@ -1,9 +1,12 @@
+import tracemalloc
 from pathlib import Path
 
 import hypothesis
 import matplotlib
 import pandas as pd
 import pytest
+
+import opalg as oa
 
 matplotlib.use("Agg")
 
@@ -30,6 +33,31 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 @pytest.fixture(params=["spectral", "quadrature"])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(params=[None, "spectral", "quadrature", "kernel", "fourier", "splines"])
+def any_backend(request):
+    """Each backend, and the automatic choice."""
+    return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Fourier serves only some problems, so a test of every backend passes over its refusal."""
+    try:
+        return (yield)
+    except oa.PropertyError as error:
+        if item.funcargs.get("any_backend") == "fourier" and "cannot serve" in str(error):
+            pytest.skip(str(error))
+        raise
+
+
+@pytest.fixture
+def peak_memory():
+    """Gives the most bytes that have been allocated at once since the test began."""
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
 
 
 @pytest.fixture

@@ -107,8 +107,8 @@ def test_the_spectrum_of_a_kronecker_product_of_integrals():
     K = oa.integral(np.minimum, X)
     values = oa.eig(oa.kron(K, oa.matrix(np.diag([1, 0.5]))), 3).values
     assert values == pytest.approx(4 / np.pi**2 * np.array([1, 0.5, 1 / 9]))
-    with pytest.raises(oa.SpaceError, match="factors must be finite"):
-        oa.discretize(oa.kron(K, K))
+    with pytest.raises(oa.SpaceError, match="factors must all be finite, or all be intervals"):
+        oa.discretize(oa.kron(K, oa.matrix(np.eye(2))))
 
 
 @pytest.mark.parametrize(

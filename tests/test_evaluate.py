@@ -213,8 +213,8 @@ def test_quadrature_is_nystroms_method():
             "singular",
         ),
         (lambda: oa.evaluate(D @ (lambda s: s > 0.3)), oa.ConvergenceError, "did not settle"),
-        (lambda: oa.norm(X.vector(lambda s: 1 / s)), oa.ConvergenceError, "did not settle"),
-        (lambda: oa.eig(oa.integral(1, oa.Points(np.arange(1e5))), 1), oa.LimitError, "limit"),
+        (lambda: oa.norm(X.vector(lambda s: 1 / s)), oa.ConvergenceError, "diverges"),
+        (lambda: oa.norm(oa.integral(1, oa.Points(np.arange(1e5))) ** 0.5), oa.LimitError, "limit"),
     ],
 )
 def test_no_number_is_given_where_none_is_right(call, error, message):

@@ -107,6 +107,18 @@ class TestQuadrature(testing.BackendContract):
     backend = oa.Quadrature()
 
 
+class TestKernel(testing.BackendContract):
+    backend = "kernel"
+
+
+class TestFourier(testing.BackendContract):
+    backend = "fourier"
+
+
+class TestSplines(testing.BackendContract):
+    backend = oa.Splines()
+
+
 def test_the_contract_catches_a_backend_that_drops_the_weight():
     class Careless(oa.Spectral):
         def basis(self, space, level):

@@ -1,8 +1,10 @@
 """The public ways to make an operator. Each checks its arguments and computes nothing."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
@@ -11,73 +13,86 @@ from opalg.algebra.operators import (
     Columns,
     Derivative,
     Evaluation,
+    External,
     Identity,
-    Integral,
+    Kron,
     Matrix,
     Multiplication,
     Operator,
+    Sparse,
     Zero,
 )
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import as_array, as_count, as_scalar
 from opalg.errors import DataError, SpaceError
-from opalg.kernels.covariances import Matern
-from opalg.kernels.derived import causal, in_logarithms
-from opalg.spaces import L2, Euclidean, Finite, Points, Space, as_space, direct_sum, require_match
-from opalg.tracing import Function, as_function
-
-KernelLike: TypeAlias = Callable[[Any, Any], Any] | complex
-
-
-def integral(
-    k: KernelLike, X: Space, Y: Space | None = None, *, name: str | None = None
-) -> Operator:
-    """(Kf)(t) = ∫ k(t, s) f(s) dμ(s), with μ the measure of `X`, and t in `Y` (default `X`)."""
-    X, Y = _located(X, "X"), _located(X if Y is None else Y, "Y")
-    return Integral(X, Y, _kernel(k, X, Y), isinstance(k, Matern) and X == Y, name=name)
-
-
-def volterra(
-    k: KernelLike, X: Space, Y: Space | None = None, *, name: str | None = None
-) -> Operator:
-    """(Kf)(t) = ∫ k(t, s) f(s) dμ(s) over s ≤ t. With `k = 1` it is the running integral."""
-    X, Y = _located(X, "X"), _located(X if Y is None else Y, "Y")
-    if X.dimension or Y.dimension:
-        raise SpaceError(f"volterra needs ordered locations, which {X} and {Y} do not both have")
-    return Integral(X, Y, causal(_kernel(k, X, Y)), name=name)
-
-
-def covariance(c: KernelLike, X: Space, *, name: str | None = None) -> Operator:
-    """An integral operator declared positive; a false claim raises when it is discretized.
-
-    On a space with `log=True`, the kernels of `opalg.kernels` measure distance in ln s.
-    """
-    X = _located(X, "X")
-    kernel = _kernel(c, X, X)
-    if isinstance(c, Matern) and isinstance(X, L2) and X.log:
-        kernel = in_logarithms(kernel)
-    return Integral(X, X, kernel, positive=True, name=name)
+from opalg.spaces import (
+    L2,
+    Box,
+    Euclidean,
+    Finite,
+    Grid,
+    Points,
+    Space,
+    as_space,
+    components,
+    direct_sum,
+    require_match,
+    tensor,
+)
 
 
 def multiplication(m: VectorLike, X: Space, *, name: str | None = None) -> Operator:
     """f ↦ m f, point by point."""
-    X = _located(X, "X")
+    X = located(X, "X")
     return Multiplication(X, X, as_vector(m, X, "the multiplier"), name=name)
 
 
 def derivative(X: Space, order: int = 1, *, name: str | None = None) -> Operator:
     """f ↦ its derivative of that order; with respect to ln s where `X` has `log=True`."""
-    X = _interval(X, "derivative")
+    if not isinstance(X, L2):
+        raise SpaceError(f"derivative acts on functions of one variable, not {X}; see gradient")
     return Derivative(X, X, as_count(order, "the order of a derivative"), name=name)
 
 
-def evaluation(X: Space, t: ArrayLike | Points, *, name: str | None = None) -> Operator:
-    """f ↦ (f(t₁), …, f(tₙ)), into `Points(t)`."""
-    X = _interval(X, "evaluation")
-    points = t if isinstance(t, Points) else Points(t)
-    if points.dimension:
+def gradient(X: Space, *, name: str | None = None) -> Operator:
+    """f ↦ its derivative along each axis, in a direct sum.
+
+    On values at locations along each axis, such as pixels, it takes divided differences.
+    """
+    axes = components(located(X, "X")) or (X,)
+    rows = []
+    for index, axis in enumerate(axes):
+        slope = derivative(axis) if isinstance(axis, L2) else _differences(axis)
+        factors = (*map(identity, axes[:index]), slope, *map(identity, axes[index + 1 :]))
+        rows.append([kron(*factors)])
+    return block(rows, name=name) if len(rows) > 1 else replace(rows[0][0], name=name)
+
+
+def _differences(axis: Space) -> Operator:
+    assert isinstance(axis, Finite)
+    order = np.argsort(axis.locations, axis=0)
+    t, weights = axis.locations[order], axis.root_weights[order] ** 2
+    if axis.dimension or axis.size < 2 or not np.diff(t).all():
+        raise SpaceError(f"gradient needs distinct locations along each axis, unlike {axis}")
+    picks = scipy.sparse.eye_array(axis.size, format="csr")[order]
+    slopes = scipy.sparse.diags_array(1 / np.diff(t)) @ (picks[1:] - picks[:-1])
+    return Sparse.of(axis, Points((t[1:] + t[:-1]) / 2, (weights[1:] + weights[:-1]) / 2), slopes)
+
+
+def evaluation(X: Space, t: ArrayLike | Finite, *, name: str | None = None) -> Operator:
+    """f ↦ (f(t₁), …, f(tₙ)), into `Points(t)`. `t` may be `Points`, or a tensor product of them."""
+    if not isinstance(X, L2 | Box):
+        raise SpaceError(f"evaluation acts on a space of functions, such as L2(0, 1), not {X}")
+    points = t if isinstance(t, Finite) else Points(t)
+    if points.dimension != X.dimension:
         raise SpaceError(f"cannot evaluate a function in {X} at {points}")
-    X.inside(points.t)
+    if isinstance(points, Grid) and len(points.factors) == X.dimension:
+        return kron(*map(evaluation, components(X), points.factors), name=name)
+    inside = X.inside(points.locations)
+    if any(periods_of(X)) and not np.allclose(inside, points.locations, rtol=1e-12, atol=0):
+        wrapped = Points(inside, points.weights)
+        relabel = Sparse.of(wrapped, points, scipy.sparse.eye_array(points.size))
+        return replace(relabel @ Evaluation(X, wrapped), name=name)
     return Evaluation(X, points, name=name)
 
 
@@ -101,19 +116,28 @@ def columns(vectors: Iterable[VectorLike], Y: Space, *, name: str | None = None)
 
 
 def matrix(
-    M: ArrayLike, X: Space | None = None, Y: Space | None = None, *, name: str | None = None
+    M: Any, X: Space | None = None, Y: Space | None = None, *, name: str | None = None
 ) -> Operator:
-    """The array `M` acting on values, from `X` to `Y`. Each is Euclidean unless given."""
-    if scipy.sparse.issparse(M):
-        raise DataError("matrix takes a dense array; pass M.toarray()")
-    array = as_array(M, "the matrix")
-    if array.ndim != 2:
-        raise DataError(f"the matrix must have two axes, but its shape is {array.shape}")
-    rows, width = array.shape
+    """`M` acting on values, from `X` to `Y`. Each is Euclidean unless given.
+
+    `M` is an array, a sparse array, or an operator with `matvec` and `rmatvec`, such as SciPy's
+    or PyLops's. Arrays are copied.
+    """
+    sparse, external = scipy.sparse.issparse(M), hasattr(M, "matvec")
+    M = M if sparse or external else as_array(M, "the matrix")
+    if len(M.shape) != 2:
+        raise DataError(f"the matrix must have two axes, but its shape is {M.shape}")
+    rows, width = M.shape
     X, Y = Euclidean(width) if X is None else X, Euclidean(rows) if Y is None else Y
-    if not (isinstance(X, Finite) and isinstance(Y, Finite) and (Y.size, X.size) == array.shape):
+    if not (isinstance(X, Finite) and isinstance(Y, Finite) and (Y.size, X.size) == (rows, width)):
         raise SpaceError(f"a {rows} × {width} matrix cannot map {X} to {Y}")
-    return Matrix(X, Y, array, name=name)
+    if sparse:
+        csr = scipy.sparse.csr_array(M, dtype=np.result_type(M.dtype, float), copy=True)
+        csr.sum_duplicates()
+        if csr.nnz:
+            as_array(csr.data, "the stored entries of the matrix")
+        return Sparse.of(X, Y, csr, name)
+    return External(X, Y, M, name=name) if external else Matrix(X, Y, M, name=name)
 
 
 def identity(X: Space, *, name: str | None = None) -> Operator:
@@ -156,22 +180,28 @@ def _shared(entries: Sequence[object], side: str, where: str) -> Space:
     return spaces[0]
 
 
-def _kernel(k: KernelLike, X: L2 | Finite, Y: L2 | Finite) -> Function:
-    if isinstance(k, Matern):
-        if X.dimension != Y.dimension:
-            raise SpaceError(f"there is no distance between a point of {X} and one of {Y}")
-        k = k.between(X.dimension)
-    return as_function(k, (Y.dimension, X.dimension), "the kernel")
+def kron(*operators: Operator, name: str | None = None) -> Operator:
+    """A ⊗ B ⊗ …, between tensor products. A acts along the first axis."""
+    if not operators or not all(isinstance(operator, Operator) for operator in operators):
+        raise DataError("kron needs operators; wrap an array in matrix(...)")
+    if len(operators) == 1:
+        return operators[0]
+    domain = tensor(*(operator.domain for operator in operators))
+    codomain = tensor(*(operator.codomain for operator in operators))
+    return Kron(domain, codomain, operators, name=name)
 
 
-def _located(space: Space, what: str) -> L2 | Finite:
+def located(space: Space, what: str) -> L2 | Box | Finite:
+    """`space` itself, once its elements are known to have values at locations."""
     space = as_space(space, what)
-    if not isinstance(space, L2 | Finite):
+    if not isinstance(space, L2 | Box | Finite):
         raise SpaceError(f"{what} must have locations, and {space} has none; use block([...])")
     return space
 
 
-def _interval(space: Space, operator: str) -> L2:
-    if not isinstance(space, L2):
-        raise SpaceError(f"{operator} acts on a space of functions, such as L2(0, 1), not {space}")
-    return space
+def periods_of(space: L2 | Box | Finite) -> tuple[float | None, ...]:
+    """The period along each axis, or None where there is none."""
+    if isinstance(space, Finite):
+        return (None,) * (space.dimension or 1)
+    axes = space.factors if isinstance(space, Box) else (space,)
+    return tuple(axis.b - axis.a if axis.periodic else None for axis in axes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from opalg.algebra import scalars
 from opalg.algebra.adjoints import adjoint, gram_root
+from opalg.algebra.constructors import kron
 from opalg.algebra.operators import (
     LONG,
     Block,
@@ -24,7 +25,6 @@ from opalg.algebra.operators import (
 )
 from opalg.algebra.properties import is_defined, is_regular, knows
 from opalg.algebra.scalars import Real, holds
-from opalg.algebra.symbols import kron
 from opalg.algebra.traversal import fold
 
 

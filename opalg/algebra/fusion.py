@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from opalg.algebra.adjoints import adjoint
+from opalg.algebra.constructors import kron
 from opalg.algebra.green import green
 from opalg.algebra.operators import (
     Adjoint,
@@ -22,6 +23,7 @@ from opalg.algebra.operators import (
     HilbertScale,
     Identity,
     Integral,
+    Kron,
     Matrix,
     Multiplication,
     Operator,
@@ -38,7 +40,7 @@ from opalg.algebra.operators import (
     total,
     with_children,
 )
-from opalg.algebra.rules import NUMERICAL_RULES
+from opalg.algebra.rules import NUMERICAL_RULES, are_aligned
 from opalg.algebra.simplification import rewrite
 from opalg.algebra.structure import ends_reading
 from opalg.algebra.traversal import fold, scalars_of, vector_parts, walk
@@ -54,9 +56,10 @@ from opalg.algebra.vectors import (
 )
 from opalg.arrays import Array
 from opalg.errors import DataError
+from opalg.kernels import separation
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
-from opalg.spaces import L2, Euclidean, Finite, Hilbert, atoms
+from opalg.spaces import L2, Box, Euclidean, Finite, Hilbert, Tensor, atoms, components
 from opalg.tracing import Formula, Traced
 from opalg.tracing.derivative import is_differentiable, slope
 
@@ -126,7 +129,12 @@ def _fused(node: Operator, below: list[Operator]) -> Operator:
             return Multiplication(m.space, m.space, Values(m.space, m.values**node.exponent))
         case Power() if node.exponent in range(2, _SMALL_POWER + 1):
             return _chain(below * int(node.exponent))
-        case Integral(domain=Finite(), codomain=L2()):  # one shape serves both directions
+        case Integral(domain=Tensor() as X, codomain=Tensor() as Y) if (
+            len(X.factors) == len(Y.factors) == node.domain.dimension
+        ) and (kernels := separation.factors(node.kernel)):
+            axes = map(Integral, components(X), components(Y), kernels)  # type: ignore[arg-type]
+            return fuse(kron(*(replace(axis, positive=node.positive) for axis in axes)))
+        case Integral(domain=Finite(), codomain=L2() | Box()):  # one shape serves both directions
             return Integral(node.codomain, node.domain, mirrored(node.kernel)).H
         case Block(rows=((_,),)):
             return below[0]
@@ -167,6 +175,10 @@ def _join(left: Operator, right: Operator) -> Operator | None:
         return left
     if isinstance(left, Evaluation):
         return _sampled(left, right)
+    if isinstance(left, Kron) and isinstance(right, Kron) and are_aligned(left, right):
+        return kron(*(_chain(list(pair)) for pair in zip(left.factors, right.factors, strict=True)))
+    if isinstance(left, Kron) and all(isinstance(factor, Evaluation) for factor in left.factors):
+        return _sampled(left, right)
     if isinstance(left, Derivative) and isinstance(right, Derivative):
         return Derivative(right.domain, left.codomain, left.order + right.order)
     if isinstance(left, Derivative) and isinstance(right, Columns):
@@ -202,9 +214,10 @@ def _slope_in_coordinate(formula: Formula, log: bool, s: Any) -> Any:
     return slope(formula, s) * s if log else slope(formula, s)
 
 
-def _sampled(reading: Evaluation, operator: Operator) -> Operator | None:
+def _sampled(reading: Operator, operator: Operator) -> Operator | None:
     """`reading @ operator` without a basis between them, or None where one is needed."""
     points = reading.codomain
+    assert isinstance(points, Finite)
 
     def read(inner: Operator) -> Operator:
         return _chain([reading, inner])

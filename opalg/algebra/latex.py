@@ -25,7 +25,7 @@ _ESCAPES = {
     "'": r"{\prime}",
 }
 _UNNAMED = {nodes.Integral: "K", nodes.Multiplication: "M", nodes.Evaluation: "E"}
-_UNNAMED |= {nodes.Matrix: "A", nodes.Columns: "B", nodes.HilbertScale: "L"}
+_UNNAMED |= {nodes.Matrix: "A", nodes.Columns: "B", nodes.HilbertScale: "L", nodes.Radon: "R"}
 
 
 def latex(expression: Displayed) -> str:

@@ -12,20 +12,23 @@ from opalg.algebra.operators import (
     Columns,
     Derivative,
     Evaluation,
+    External,
     HilbertScale,
     Identity,
     Integral,
     Matrix,
     Multiplication,
     Operator,
+    Sparse,
     Symbol,
     Zero,
 )
 from opalg.algebra.vectors import Curve, Values
 from opalg.arrays import EPSILON, Array, scattered
 from opalg.kernels.enclosure import JUMPS, Interval, enclose, is_bounded
+from opalg.kernels.singularities import witnesses
 from opalg.kernels.symmetry import is_hermitian
-from opalg.spaces import L2, Finite, is_finite
+from opalg.spaces import L2, Box, Finite, is_finite
 from opalg.tracing import Formula, Traced
 
 Truth = bool | None
@@ -42,11 +45,15 @@ _ALWAYS: dict[type, dict[str, bool]] = {
     HilbertScale: {"positive": True, "invertible": True},
     Columns: {"compact": True},
     Matrix: {"compact": True},
+    Sparse: {"compact": True},
+    External: {"compact": True},
 }
 
 
 def leaf_fact(node: Operator, fact: str) -> Truth:
     """Whether the leaf has the property, not counting what follows from its other properties."""
+    if isinstance(node, Derivative) and node.domain.periodic and fact == "self_adjoint":
+        return None if node.domain.weight else node.order % 2 == 0  # there are no ends
     if fact in (always := _ALWAYS.get(type(node), {})):
         return always[fact]
     match node:
@@ -61,12 +68,17 @@ def leaf_fact(node: Operator, fact: str) -> Truth:
         case Matrix():
             roots = node.codomain.root_weights[:, np.newaxis] / node.domain.root_weights
             return _matrix_fact(node.array * roots, fact, node.domain.matches(node.codomain))
+        case Sparse() if fact == "self_adjoint" and node.domain == node.codomain:
+            weighted = node.array * node.domain.root_weights[:, np.newaxis] ** 2
+            return not (weighted - weighted.conj().T).count_nonzero() or None
         case Integral():
             return _integral_fact(node, fact)
         case Multiplication(multiplier=Values(values=values)):
             return _diagonal_fact(values, fact)
         case Multiplication(multiplier=Curve(function=Traced(formula=formula), space=space)):
-            return _multiplier_fact(formula, space, fact)
+            if isinstance(space, L2) and space.window is None:
+                return _multiplier_fact(formula, space, fact)
+            return (fact == "self_adjoint" and not formula.is_complex) or None
     return None
 
 
@@ -144,15 +156,19 @@ def _integral_fact(node: Integral, fact: str) -> Truth:
         return True
     if not isinstance(kernel, Traced):
         return None
+    if fact == "self_adjoint" and X == Y and is_hermitian(kernel.formula):
+        return True
+    # On an infinite interval a bounded kernel proves nothing, and samples may have no weight.
+    unbounded = any(isinstance(side, L2) and side.window for side in (X, Y))
+    if unbounded or isinstance(X, Box) or isinstance(Y, Box):
+        return None
     if fact in ("compact", "bounded"):
         down, across = _boxes(Y, axis=0), _boxes(X, axis=1)
         return is_bounded(kernel.formula, [*down, *across]) or None
-    if fact == "self_adjoint" and X == Y and is_hermitian(kernel.formula):
-        return True
     if fact in ("injective", "invertible") or (X != Y and fact != "nonzero"):
         return None
     # At locations in general position a formula is continuous, so its samples are witnesses.
-    table = kernel.table(_witnesses(Y), _witnesses(X))
+    table = kernel.table(witnesses(Y, _WITNESSES), witnesses(X, _WITNESSES))
     # The diagonal, though, is not in general position, and between functions it has no measure.
     telling = np.isfinite(table)
     if not is_finite(X):
@@ -173,12 +189,6 @@ def _is_continuous(node: Integral) -> bool:
     assert isinstance(node.kernel, Traced)
     jumps = any(step.operation in JUMPS for step in node.kernel.formula.steps)
     return not jumps and bool(_integral_fact(node, "bounded"))
-
-
-def _witnesses(space: L2 | Finite) -> Array:
-    if isinstance(space, L2):
-        return space.spread(_WITNESSES)
-    return np.asarray(space.locations[np.unique((_WITNESSES * space.size).astype(int))])
 
 
 def _cells(space: L2, count: int) -> Interval:

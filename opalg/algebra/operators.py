@@ -7,6 +7,8 @@ from dataclasses import field, replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
+import scipy
+
 from opalg.algebra import scalars
 from opalg.algebra.expression import Expression
 from opalg.algebra.rope import Rope
@@ -14,7 +16,7 @@ from opalg.algebra.scalars import Real, Scalar
 from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
 from opalg.arrays import Array
 from opalg.errors import DataError
-from opalg.spaces import L2, Finite, Space, require_match
+from opalg.spaces import L2, Box, Finite, Grid, Space, require_match
 from opalg.tracing import Function
 from opalg.values import immutable, postorder
 
@@ -161,8 +163,8 @@ class Zero(Operator):
 class Integral(Operator):
     """f ↦ ∫ k(t, s) f(s) dμ(s). `positive` is the claim of a covariance."""
 
-    domain: L2 | Finite
-    codomain: L2 | Finite
+    domain: L2 | Box | Finite
+    codomain: L2 | Box | Finite
     kernel: Function
     positive: bool = False
 
@@ -171,7 +173,7 @@ class Integral(Operator):
 class Multiplication(Operator):
     """f ↦ m f, point by point."""
 
-    domain: L2 | Finite
+    domain: L2 | Box | Finite
     multiplier: Vector
 
 
@@ -187,17 +189,16 @@ class Derivative(Operator):
 class Evaluation(Operator):
     """f ↦ its values at the locations of the codomain."""
 
-    domain: L2
+    domain: L2 | Box
     codomain: Finite
 
 
 @immutable
-class Selection(Operator):
-    """The values at `indices`, which may repeat."""
+class Radon(Operator):
+    """Integrals along the lines x cos θ + y sin θ = p, for each angle θ and offset p."""
 
-    domain: Finite
-    codomain: Finite
-    indices: Array
+    domain: Box | Grid
+    codomain: Grid
 
 
 @immutable
@@ -207,6 +208,36 @@ class Matrix(Operator):
     domain: Finite
     codomain: Finite
     array: Array
+
+
+@immutable
+class Sparse(Operator):
+    """A sparse array that acts on values: the data, indices and row pointers of its CSR form."""
+
+    domain: Finite
+    codomain: Finite
+    data: Array
+    indices: Array
+    pointers: Array
+
+    @staticmethod
+    def of(domain: Finite, codomain: Finite, array: Any, name: str | None = None) -> Sparse:
+        csr = scipy.sparse.csr_array(array)
+        return Sparse(domain, codomain, csr.data, csr.indices, csr.indptr, name=name)
+
+    @cached_property
+    def array(self) -> Any:
+        shape = (self.codomain.size, self.domain.size)
+        return scipy.sparse.csr_array((self.data, self.indices, self.pointers), shape=shape)
+
+
+@immutable
+class External(Operator):
+    """Another library's operator, which acts on values through `matvec` and `rmatvec`."""
+
+    domain: Finite
+    codomain: Finite
+    action: Any
 
 
 @immutable

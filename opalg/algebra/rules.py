@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from opalg.algebra import scalars
 from opalg.algebra.adjoints import transposed
+from opalg.algebra.constructors import kron
 from opalg.algebra.exponents import (
     add_exponents,
     power_of_blocks,
@@ -39,7 +40,6 @@ from opalg.algebra.operators import (
 )
 from opalg.algebra.properties import knows
 from opalg.algebra.scalars import Scalar, holds
-from opalg.algebra.symbols import kron
 
 
 class Rule(NamedTuple):
@@ -199,13 +199,17 @@ def _block_product(left: Operator, right: Operator) -> Operator | None:
     return Block(right.domain, left.codomain, rows)
 
 
-def _kron_product(left: Operator, right: Operator) -> Operator | None:
-    if not (isinstance(left, Kron) and isinstance(right, Kron)):
-        return None
-    aligned = len(left.factors) == len(right.factors) and all(
+def are_aligned(left: Kron, right: Kron) -> bool:
+    """Whether two Kronecker products compose factor by factor."""
+    return len(left.factors) == len(right.factors) and all(
         A.domain.matches(B.codomain) for A, B in zip(left.factors, right.factors, strict=True)
     )
-    return kron(*map(product, left.factors, right.factors)) if aligned else None
+
+
+def _kron_product(left: Operator, right: Operator) -> Operator | None:
+    if isinstance(left, Kron) and isinstance(right, Kron) and are_aligned(left, right):
+        return kron(*map(product, left.factors, right.factors))
+    return None
 
 
 def _scheme(node: Filtered) -> Operator | None:

@@ -14,6 +14,7 @@ from opalg.algebra.operators import (
     Operator,
     Power,
     Product,
+    Radon,
     Scaled,
     Sum,
     Zero,
@@ -23,7 +24,9 @@ from opalg.algebra.operators import (
     unscaled,
 )
 from opalg.algebra.traversal import remembered
-from opalg.spaces import is_finite
+from opalg.kernels.features import features
+from opalg.kernels.singularities import strongest_power
+from opalg.spaces import L2, Box, Finite, is_finite
 
 
 def smooths(operator: Operator) -> bool:
@@ -31,7 +34,7 @@ def smooths(operator: Operator) -> bool:
 
     def visit(node: Operator) -> bool:
         match node:
-            case Integral() | Columns() | Zero():
+            case Integral() | Columns() | Zero() | Radon():
                 return True
             case Product():
                 return any(map(smooths, node.factors))
@@ -46,7 +49,7 @@ def smooths(operator: Operator) -> bool:
 
 
 def reads_directly(operator: Operator) -> bool:
-    """Whether the operator takes point values of its argument, which L2 does not control."""
+    """Whether the operator takes readings that L2 does not control, such as point values."""
     return _meets_first(operator, Evaluation)
 
 
@@ -71,6 +74,10 @@ def _meets_first(operator: Operator, kind: type[Operator]) -> bool:
                 return False
             case Filtered():
                 return False
+            case Radon(domain=Box()):
+                return kind is Evaluation
+            case Integral(domain=L2() as X, codomain=Finite() as Y) if kind is Evaluation:
+                return strongest_power(node.kernel, features(node.kernel), X, Y, root=True) <= -0.5
         return isinstance(node, kind) or any(_meets_first(child, kind) for child in children(node))
 
     return remembered(operator, f"_meets_{kind.__name__}", visit)

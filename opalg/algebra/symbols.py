@@ -4,11 +4,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from opalg.algebra.operators import FunctionOf, HilbertScale, Kron, Operator, Symbol
+from opalg.algebra.operators import FunctionOf, HilbertScale, Operator, Symbol
 from opalg.algebra.properties import contradiction, knows
 from opalg.algebra.scalars import is_symbolic
 from opalg.errors import DataError, PropertyError, SpaceError
-from opalg.spaces import L2, Hilbert, Space, as_space, require_match, tensor
+from opalg.spaces import L2, Hilbert, Space, as_space, require_match
 from opalg.tracing import Traced, as_function
 
 
@@ -48,17 +48,6 @@ def hilbert_scale(X: Space, *, name: str | None = "L") -> Operator:
     if not isinstance(X, L2 | Hilbert):
         raise SpaceError(f"a Hilbert scale needs a space of functions, such as L2(0, 1), not {X}")
     return HilbertScale(X, X, name=name)
-
-
-def kron(*operators: Operator, name: str | None = None) -> Operator:
-    """A ⊗ B ⊗ …, between tensor products. A acts along the first axis."""
-    if not operators or not all(isinstance(operator, Operator) for operator in operators):
-        raise DataError("kron needs operators; wrap an array in matrix(...)")
-    if len(operators) == 1:
-        return operators[0]
-    domain = tensor(*(operator.domain for operator in operators))
-    codomain = tensor(*(operator.codomain for operator in operators))
-    return Kron(domain, codomain, operators, name=name)
 
 
 def function_of(f: Callable[[Any], Any], A: Operator, *, name: str | None = None) -> Operator:

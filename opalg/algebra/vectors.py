@@ -16,12 +16,14 @@ from opalg.arrays import Array, as_array, as_scalar, as_values, split_by
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import (
     L2,
+    Box,
     DirectSum,
     Finite,
     Hilbert,
     Space,
     atoms,
     finite_size,
+    has_faint_tails,
     is_finite,
     require_match,
 )
@@ -51,14 +53,16 @@ class Vector(Expression["Vector"]):
         return self._computed.error
 
     def __call__(self, t: ArrayLike) -> Any:
-        """The values at the locations `t`, in the shape of `t`."""
-        if not isinstance(self.space, L2):
+        """The values at the locations `t`. With several variables, each has a row of `t`."""
+        if not isinstance(self.space, L2 | Box):
             raise SpaceError(
                 f"only a function can be called, and this vector is in {self.space}; "
                 "use np.asarray(vector) for its values or vector[i] for a part"
             )
         t = self.space.inside(t)
-        return np.array(self._at(t.ravel()) if t.size else t).reshape(t.shape)[()]
+        shape = t.shape[:-1] if self.space.dimension else t.shape
+        rows = t.reshape(-1, *t.shape[len(shape) :]) if t.size else t
+        return np.array(self._pointwise(rows) if t.size else []).reshape(shape)[()]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if not is_finite(self.space):
@@ -88,6 +92,14 @@ class Vector(Expression["Vector"]):
 
     def _at(self, t: Array) -> Array:
         return self._computed._at(t)
+
+    def _pointwise(self, t: Array) -> Array:
+        """As `_at`, but also right where the weight has died away, which no norm sees."""
+        if not has_faint_tails(self.space):
+            return self._at(t)
+        from opalg.discrete.evaluation import values_at
+
+        return values_at(self, t)
 
     def _values(self) -> Array:
         return self._computed._values()
@@ -152,14 +164,31 @@ class Values(Known):
 
 @immutable
 class Curve(Known):
-    """A function, and the kinks that it is known to have."""
+    """A function, and the kinks that it is known to have along each axis.
 
-    space: L2
+    If it `is_cut`, it was computed only between the first and the last of those.
+    """
+
+    space: L2 | Box
     function: Function
-    breaks: Array = field(default_factory=lambda: np.empty(0), compare=False)
+    breaks: tuple[Array, ...] = field(default=(), compare=False)
+    is_cut: bool = field(default=False, compare=False)
 
     def _at(self, t: Array) -> Array:
-        return self.function.values(t)
+        return self.function.values(t.T)
+
+    def _pointwise(self, t: Array) -> Array:
+        for axis, edges, own in zip(
+            atoms(self.space), self.breaks, np.atleast_2d(t.T), strict=False
+        ):
+            beyond = (own < edges[0]) | (own > edges[-1])
+            if self.is_cut and has_faint_tails(axis) and beyond.any():
+                raise DataError(
+                    f"this function was computed from {edges[0]:g} to {edges[-1]:g}, beyond which "
+                    f"{axis} has no weight, so it has no value at {own[beyond][0]:g}; "
+                    "give that location in the breaks of the space"
+                )
+        return self._at(t)
 
 
 @immutable
@@ -215,16 +244,17 @@ def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
         if len(space.shape) > 1 and as_array(values, what).shape == space.shape:
             values = as_array(values, what).ravel()
         return Values(space, as_values(values, space.size, what))
-    if not isinstance(space, L2):
+    if not isinstance(space, L2 | Box):
         abstract = any(isinstance(atom, Hilbert) for atom in atoms(space))
-        remedy = "bind its symbols with .subs first" if abstract else "its factors must be finite"
+        mixed = "its factors must all be finite, or all be intervals"
+        remedy = "bind its symbols with .subs first" if abstract else mixed
         raise SpaceError(f"{what} cannot be given in {space}; {remedy}")
     if not callable(values) and as_scalar(values) is None:
         raise DataError(
             f"{what} must be a function or a number to lie in {space}; for readings at "
             "locations t, put evaluation(X, t) in front of the operator"
         )
-    return Curve(space, as_function(values, (0,), what))
+    return Curve(space, as_function(values, (space.dimension,), what))
 
 
 def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:

@@ -1,7 +1,7 @@
 """A mixture of fits over the lengths of a smooth prior, and its moments."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -84,8 +84,11 @@ class Mixture:
             assert isinstance(view.space, L2)
             pairs = zip(self.weights, self.fits.values(), strict=True)
             sections = [fit.terms[index].root.section(weight * z(fit)) for weight, fit in pairs]
-            parts: list[Callable[[Array], Array]] = [*sections, *filter(None, [prior_mean])]
-            return Curve(view.space, _Total((0,), tuple(parts)), view.sites.t)
+            parts: list[Callable[[Array], Array]] = [
+                *sections,
+                *([prior_mean._at] if prior_mean else []),
+            ]
+            return Curve(view.space, _Total((0,), tuple(parts)), (view.sites.t,))
         coordinates = self.average(lambda fit: fit.terms[index].root.factor @ z(fit))
         shift = view.lowering.element(view.space, coordinates)
         return shift if prior_mean is None else _add(shift, prior_mean)
@@ -131,4 +134,4 @@ def _add(shift: Vector, prior_mean: Vector) -> Vector:
     if isinstance(shift, Values):
         return Values(shift.space, shift.values + np.ravel(prior_mean))
     assert isinstance(shift, Curve)
-    return Curve(shift.space, _Total((0,), (shift.function, prior_mean)), shift.breaks)
+    return replace(shift, function=_Total((0,), (shift.function, prior_mean._at)))

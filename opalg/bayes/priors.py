@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.algebra.constructors import covariance
+from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import VectorLike
 from opalg.arrays import Array, as_array

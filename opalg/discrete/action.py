@@ -1,6 +1,7 @@
 """Apply a fused operator to one vector, building no matrix that can be done without."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,29 +15,31 @@ from opalg.algebra.operators import (
     Evaluation,
     Identity,
     Integral,
-    Kron,
     Multiplication,
     Operator,
     Power,
     Product,
+    Radon,
     Scaled,
     Sum,
     Zero,
     children,
 )
 from opalg.algebra.traversal import walk
+from opalg.algebra.vectors import Curve
 from opalg.arrays import EPSILON, Array
+from opalg.discrete import radon
 from opalg.discrete.calculus import shares_a_spectrum
 from opalg.discrete.condensation import Condensed
+from opalg.discrete.elements import Expansion
 from opalg.discrete.linalg import adjoint_of, norm
 from opalg.discrete.lowering import MAX_ENTRIES, Lowering
-from opalg.errors import DataError
-from opalg.kernels.derived import mirrored
-from opalg.spaces import Finite
+from opalg.discrete.structured import SMALL, leaf_map
+from opalg.discrete.survey import LARGEST_CHECKED_COVARIANCE
+from opalg.spaces import Finite, is_finite
 
 # An image smaller than this share of ‖A‖‖x‖ counts as having cancelled.
 _CANCELLED = 1e-3
-_LARGEST_CHECKED_COVARIANCE = 2000
 _OFTEN = 8
 
 
@@ -98,9 +101,7 @@ class _Action:
             case Sum():
                 return _add([self.apply(term, x) for term in node.terms])
             case Product():
-                for factor in reversed(node.factors):
-                    x = self.apply(factor, x)
-                return x
+                return self._product(node.factors, x)
             case Block():
                 return self._block(node, x)
             case Derivative():
@@ -111,6 +112,19 @@ class _Action:
         inputs = node.vectors if isinstance(node, Columns) else ()
         noise = max([x.noise, *(vector.error for vector in inputs)])
         return Term(result, max(norm(result), doubt), noise)
+
+    def _product(self, factors: tuple[Operator, ...], x: Term) -> Term:
+        *outer, last = factors
+        if isinstance(rays := outer[-1], Radon) and (f := _pointwise(last)):
+            survey = self.lowering.survey
+            sums = survey.once((rays, last), lambda: radon.of_function(rays, f, survey.tol / 10))
+            x, factors = (
+                Term(sums * x.coordinates, norm(sums) * x.scale, survey.tol / 10),
+                factors[:-2],
+            )
+        for factor in reversed(factors):
+            x = self.apply(factor, x)
+        return x
 
     def _block(self, node: Block, x: Term) -> Term:
         pieces = self.lowering.split(x.coordinates, [entry.domain for entry in node.rows[0]])
@@ -151,27 +165,22 @@ def _leaf(lowering: Lowering, node: Operator, x: Array) -> tuple[Array, float]:
         case Adjoint(operator=Multiplication() as inner):
             y, gain = _multiply(lowering, inner, x.conj())
             return y.conj(), gain
+        case Adjoint(operator=Derivative() as inner):  # its matrix grows with every refinement
+            length = float(np.ptp(lowering.basis(inner.domain).edges))
+            return adjoint_of(lowering.matrix(inner)) @ x, length**-inner.order
         case Evaluation():
-            values = lowering.basis(node.domain).evaluate(x, node.codomain.locations)
-            _, weights = lowering.basis(node.domain).rule()
+            values = lowering.functions(node.domain).evaluate(x, node.codomain.locations)
+            _, weights = lowering.functions(node.domain).rule()
             root_weights = node.codomain.root_weights
             return values * root_weights, norm(root_weights) / np.sqrt(weights.sum())
-        case Integral(domain=Finite() as domain) if (
-            not node.positive or domain.size > _LARGEST_CHECKED_COVARIANCE
+        case Power(exponent=-1) if lowering.entries(node) > 4 * SMALL or not shares_a_spectrum(
+            lowering, node.operator
         ):
-            return _with_gain(_sums(lowering, node, x), x)
-        case Adjoint(operator=Integral(domain=Finite()) as inner):
-            mirror = Integral(inner.codomain, inner.domain, mirrored(inner.kernel))
-            return _with_gain(_sums(lowering, mirror, x), x)
-        case Kron():
-            values = x.reshape([lowering.size(factor.domain) for factor in node.factors])
-            for factor in node.factors:  # each acts on the first axis, which then goes last
-                values = np.tensordot(values, lowering.matrix(factor), (0, 1))
-            return _with_gain(values.ravel(), x)
-        case Power(exponent=-1) if not shares_a_spectrum(lowering, node.operator):
             return _with_gain(lowering.inverse(node.operator) @ x, x)
-        case Integral() if condensed := Condensed.of(lowering, node):
-            return condensed.apply(x)
+    if found := _by_map(lowering, node, x):
+        return found
+    if isinstance(node, Integral) and (condensed := Condensed.of(lowering, node)):
+        return condensed.apply(x)
     adjoint = isinstance(node, Adjoint)
     forward = node.operator if isinstance(node, Adjoint) else node
     pieces, gains = [], []
@@ -182,25 +191,46 @@ def _leaf(lowering: Lowering, node: Operator, x: Array) -> tuple[Array, float]:
     return np.sum(pieces, axis=0) if adjoint else np.concatenate(pieces), norm(np.array(gains))
 
 
-def _sums(lowering: Lowering, node: Integral, x: Array) -> Array:
-    """Between finite spaces, without a matrix."""
-    X, Y = node.domain, node.codomain
-    assert isinstance(X, Finite)
-    assert isinstance(Y, Finite)
-    compiled = lowering.bind(node).compiled
-    sums = node.kernel.sums(Y.locations, X.locations, x * X.root_weights, compiled)
-    if not np.isfinite(sums).all():
-        where = Y.locations[np.argmin(np.isfinite(sums))]
-        raise DataError(f"the kernel is NaN or infinite at t = {where}, for some s")
-    return np.asarray(sums * Y.root_weights)
+def _by_map(lowering: Lowering, node: Operator, x: Array) -> tuple[Array, float] | None:
+    """For a leaf that has a map, unless it is a covariance whose claim a matrix would test."""
+    forward = node.operator if isinstance(node, Adjoint) else node
+    claimed = isinstance(forward, Integral) and forward.positive and is_finite(node.domain)
+    if claimed and len(x) <= LARGEST_CHECKED_COVARIANCE:
+        return None
+    if (found := leaf_map(lowering, forward)) is None:
+        return None
+    found = found if forward is node else found.H
+    if not lowering.bases:
+        return _with_gain(found @ x, x)
+    # An image that has cancelled says nothing of the operator's size, but a random one does.
+    probe = np.random.default_rng(0).normal(size=len(x))
+    y, typical = (found @ np.column_stack([x, probe])).T
+    return y, norm(typical) / norm(probe)
+
+
+def _pointwise(node: Operator) -> Callable[[Array], Array] | None:
+    """The function that a column stands for, where it is made of functions that were given."""
+    parts = [_pointwise(child) for child in children(node)]
+    functions = list(filter(None, parts))
+    match node:
+        case Columns(vectors=(Curve(function=function) as f,)) if not isinstance(
+            function, Expansion
+        ):
+            return f._at
+        case Scaled() if functions:
+            return lambda points: node.factor * functions[0](points)
+        case Sum() if len(functions) == len(parts):
+            return lambda points: np.asarray(sum(f(points) for f in functions))
+    return None
 
 
 def _multiply(lowering: Lowering, node: Multiplication, x: Array) -> tuple[Array, float]:
     if isinstance(node.domain, Finite):
         return _with_gain(np.ravel(node.multiplier) * x, x)
-    basis = lowering.basis(node.domain)
-    y = basis.project(lambda s: node.multiplier(s) * basis.evaluate(x, s))
-    return y, float(np.abs(node.multiplier(basis.rule()[0])).mean())
+    basis = lowering.functions(node.domain)
+    y = basis.project(lambda s: node.multiplier._at(s) * basis.evaluate(x, s))
+    nodes, weights = basis.rule()
+    return y, float(np.average(np.abs(node.multiplier._at(nodes)), weights=weights))
 
 
 def _with_gain(y: Array, x: Array) -> tuple[Array, float]:

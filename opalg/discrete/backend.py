@@ -1,16 +1,19 @@
 """The backend protocol, and finding backends by their entry points."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from opalg.algebra.operators import Operator
+from opalg.algebra.traversal import walk
 from opalg.arrays import Array, as_count
 from opalg.discrete.basis import Basis, FiniteBasis
 from opalg.discrete.kernel import BoundKernel
-from opalg.errors import DataError
+from opalg.errors import DataError, PropertyError
 from opalg.spaces import L2
 
 
@@ -23,6 +26,8 @@ class Backend(ABC):
     """
 
     size: int | None = None
+    is_matrix_free: ClassVar[bool] = False
+    """Whether it would rather evaluate a large kernel again and again than store it."""
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -30,7 +35,10 @@ class Backend(ABC):
 
     @abstractmethod
     def basis(self, space: L2, level: int) -> Basis:
-        """A basis that honours `space.breaks`. Each level refines the last everywhere."""
+        """A basis that honours `space.breaks`. Each level refines the last everywhere.
+
+        The interval is always finite: infinite ends have been cut.
+        """
 
     @abstractmethod
     def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
@@ -39,6 +47,10 @@ class Backend(ABC):
     @abstractmethod
     def cost(self, expression: Operator) -> float:
         """The relative cost of serving `expression`, or infinity. Spectral's is 1."""
+
+    def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
+        """`assemble`'s matrix as a `LinearOperator` that stores far less; None if there is none."""
+        return None
 
     def refining(self) -> Self:
         """The same backend with no fixed size."""
@@ -60,13 +72,32 @@ def backend_class(name: str) -> type[Backend]:
     return loaded
 
 
-def choose_backend(choice: Backend | str | None, expression: Operator) -> Backend:
-    """The backend that was asked for, or else the cheapest for `expression`."""
-    if choice is None:
-        candidates = [backend_class(name)() for name in sorted(registered())]
-        return min(candidates, key=lambda backend: backend.cost(expression))
+def as_backend(choice: Backend | str) -> Backend:
+    """The backend that a name or an instance stands for."""
     if isinstance(choice, str):
         return backend_class(choice)()
     if not isinstance(choice, Backend):
         raise DataError(f"backend must be a name or an instance such as Spectral(), not {choice!r}")
     return choice
+
+
+def choose_backend(choice: Backend | str | None, expressions: Sequence[Operator]) -> Backend:
+    """The backend that was asked for, or else the cheapest for the first of the expressions.
+
+    It must be able to serve them all.
+    """
+
+    def cost(backend: Backend) -> float:
+        costs = [backend.cost(expression) for expression in expressions]
+        return costs[0] if max(costs) < math.inf else math.inf
+
+    if choice is not None and cost(asked := as_backend(choice)) < math.inf:
+        return asked
+    name = min(sorted(registered()), key=lambda name: cost(as_backend(name)))
+    if choice is None:
+        return as_backend(name)
+    refused = next(whole for whole in expressions if asked.cost(whole) == math.inf)
+    culprit = next(node for node in walk(refused) if asked.cost(node) == math.inf)
+    raise PropertyError(
+        f"the {type(asked).__name__} backend cannot serve {culprit!r}; use backend={name!r}"
+    )

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opalg.arrays import Array
-from opalg.discrete.gauss import composite_rule
+from opalg.discrete.gauss import measure_rule
+from opalg.discrete.maps import as_map
 from opalg.errors import PropertyError
 from opalg.spaces import L2, Finite
 
@@ -39,6 +40,10 @@ class Basis(ABC):
         """The coordinates between which the functions are smooth, ends included."""
         return self.space.edges
 
+    def sampler(self, points: Array) -> Any:
+        """`at(points)` as a `LinearOperator`, for more points and functions than a table holds."""
+        return as_map(self.at(points))
+
     def evaluate(self, coefficients: Array, points: Array) -> Array:
         """The values of the functions with these coordinates."""
         return np.asarray(self.at(points) @ coefficients)
@@ -55,9 +60,11 @@ class Basis(ABC):
         edges = self.edges
         order = density * (-(-self.size // (len(edges) - 1)) + 2)
         if breaks is not None:
-            edges = np.union1d(edges, self.space.coordinate(breaks))
-        nodes, weights = composite_rule(edges, order)
-        return self.space.location(nodes.ravel()), (weights * self.space.density(nodes)).ravel()
+            inside = np.clip(breaks, self.space.a, self.space.b)
+            edges = np.union1d(edges, self.space.coordinate(inside).clip(edges[0], edges[-1]))
+        nodes, weights = measure_rule(self.space, edges, order)
+        u = edges[:-1, np.newaxis] + np.diff(edges)[:, np.newaxis] / 2 * (nodes + 1)
+        return self.space.location(u.ravel()), weights.ravel()
 
 
 @dataclass(frozen=True, eq=False)

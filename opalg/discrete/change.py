@@ -48,10 +48,10 @@ class Difference:
             if isinstance(space, Finite):
                 old, new, roots = np.ravel(before), np.ravel(after), space.root_weights
             else:
-                assert isinstance(space, L2)
-                locations, weights = lowering.basis(space).rule()
-                old, new, roots = before(locations), after(locations), np.sqrt(weights)
-                places.append((space, locations, len(gaps)))
+                locations, weights = lowering.functions(space).rule()
+                old, new, roots = before._at(locations), after._at(locations), np.sqrt(weights)
+                if isinstance(space, L2):
+                    places.append((space, locations, len(gaps)))
             gaps.append(np.abs(new - old) * roots)
             values.append(new * roots)
         distance = norm(np.concatenate(gaps))

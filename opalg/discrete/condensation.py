@@ -168,9 +168,10 @@ class Condensed:
         breaks = [basis.space.location(basis.edges) for basis in self.lowering.bases.values()]
         for node in walk(*self.entries):
             if isinstance(node, Integral) and node.codomain == self.points:
-                lines = survey.lines(node.kernel)
-                breaks.append([-c for _, b, c in lines if not b])
-                breaks.append(Slices(replace(node, codomain=axis), True).breaks(lines, 0))
+                known = survey.known(node.kernel)
+                breaks.append([-c for _, b, c in known.lines if not b])
+                along = replace(node, domain=self.lowering.basis(node.domain).space, codomain=axis)
+                breaks.append(Slices(along, True).breaks(known, 0))
         return axis.with_breaks(np.concatenate(breaks)).edges
 
 

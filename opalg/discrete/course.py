@@ -8,6 +8,8 @@ from opalg.discrete.lowering import Lowering
 from opalg.spaces import L2
 
 ROUNDING = 4 * EPSILON
+_FUTILE = 5
+_QUARTERS = np.array([0.25, 0.5, 0.75])
 
 
 class Course:
@@ -17,7 +19,7 @@ class Course:
         self.tol, self._seams = tol, seams
         self._errors = [np.inf]
         self._change = Change(np.inf)
-        self._local = False
+        self._local_rounds = 0
 
     @property
     def error(self) -> float:
@@ -39,6 +41,11 @@ class Course:
             return False
         return 2 * min(self._errors[-4:]) > self._errors[-5]
 
+    def is_diverging(self) -> bool:
+        """Whether round after round of refining in one place leaves a large change as it is."""
+        recent = self._errors[-_FUTILE:]
+        return self._local_rounds >= _FUTILE and min(recent) > 1e-3 and 2 * recent[-1] > recent[0]
+
     def next_breaks(self, coarse: Lowering, fine: Lowering) -> dict[L2, Array]:
         """The breaks to add to the meshes; none where the next level is the better step."""
         gain = self.error / self._errors[-2]
@@ -46,24 +53,45 @@ class Course:
         if slow and self._seams and 3 * fine.resolution >= max(map(len, self._seams.values())):
             seams, self._seams = self._seams, {}
             return seams
-        worth_trying = gain < 0.8 if self._local else slow
-        breaks = self._where_needed(coarse) if worth_trying and not self._change.premature else {}
-        self._local = bool(breaks)
+        worth_trying = gain < 0.8 or self.error > 1e-3 if self._local_rounds else slow
+        wanted = worth_trying and not self._change.premature
+        breaks = self._where_needed(coarse, fine) if wanted else {}
+        self._local_rounds = self._local_rounds + 1 if breaks else 0
         return breaks
 
-    def _where_needed(self, lowering: Lowering) -> dict[L2, Array]:
-        """Breaks that keep the panels and quarter those where the change lies, if they are few."""
+    def _where_needed(self, coarse: Lowering, fine: Lowering) -> dict[L2, Array]:
+        """Breaks that keep the panels and divide those where the change lies, if they are few."""
         breaks: dict[L2, Array] = {}
         for space, locations, shares in self._change.profile():
-            edges = lowering.basis(space).edges
-            panel = np.searchsorted(edges[1:-1], space.coordinate(locations))
+            edges, u = coarse.basis(space).edges, space.coordinate(locations)
+            panel = np.searchsorted(edges[1:-1], u)
             share = np.bincount(panel, shares, len(edges) - 1)
             allowed = (self.tol / self.error) ** 2 / len(share) / 4
             marked = share > max(1e-3 * share.max(), allowed)
-            if marked.sum() > len(share) / 2:
+            found, spread_out = [edges], 0
+            for index in np.flatnonzero(marked):
+                low, width, own = edges[index], edges[index + 1] - edges[index], panel == index
+                fractions = self._division((u[own] - low) / width, shares[own] / share[index])
+                spread_out += np.array_equal(fractions, _QUARTERS)
+                found.append(low + width * fractions)
+            if spread_out > len(share) / 2:
                 return {}
+            if space.window is not None:  # the finer level has moved the ends out
+                ends = fine.basis(space).edges[[0, -1]]
+                found.append(ends[marked[[0, -1]]])
             if marked.any():
-                quarters = np.linspace(edges[:-1][marked], edges[1:][marked], 5)[1:-1]
-                found = space.location(np.append(edges[1:-1], quarters))
-                breaks[space] = np.append(breaks.get(space, []), found)
+                more = space.location(np.concatenate(found))
+                breaks[space] = np.append(breaks.get(space, []), more)
         return breaks
+
+    def _division(self, x: Array, shares: Array) -> Array:
+        """Where to divide a panel, given the shares of its change at the fractions x of it."""
+        left, right = shares[x < 1 / 16].sum(), shares[x > 15 / 16].sum()
+        if shares[(x < 0) | (x > 1)].sum() > 0.5:  # it lies in a tail that the panel does not reach
+            return np.empty(0)
+        if max(left, right) < 0.7:
+            return _QUARTERS
+        # A singularity or a boundary layer, which layers that shrink towards it resolve.
+        needed = np.ceil(np.log(self.error / self.tol) / np.log(3))
+        layers = 3.0 ** -np.arange(1, 1 + np.clip(needed, 2, 8 if self._local_rounds else 3))
+        return np.asarray(layers if left > right else 1 - layers)

@@ -1,5 +1,7 @@
 """An operator as a matrix, for use outside opalg."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, SupportsFloat
@@ -14,11 +16,16 @@ from opalg.arrays import Array, as_values
 from opalg.discrete.action import lower_vector
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, Difference
-from opalg.discrete.linalg import adjoint_of, norm
-from opalg.discrete.lowering import Lowering
+from opalg.discrete.elements import within_cut
+from opalg.discrete.linalg import norm
+from opalg.discrete.lowering import MAX_ENTRIES, Lowering
+from opalg.discrete.maps import as_dense, as_map
 from opalg.discrete.refinement import Problem, refine
-from opalg.errors import DataError, SpaceError
-from opalg.spaces import L2, DirectSum, Finite, Space
+from opalg.discrete.structured import SMALL, is_structured, linear
+from opalg.errors import DataError, LimitError, SpaceError
+from opalg.spaces import L2, Box, DirectSum, Finite, Space
+
+_Image = Callable[[], Any]
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,12 @@ class Coordinates:
 
     def at(self, points: Any) -> Array:
         """The value of each basis function, across, at each location, down."""
-        if not isinstance(self.space, L2):
+        if not isinstance(self.space, L2 | Box):
             raise SpaceError(f"{self.space} is not one space of functions; use .vector(c)")
-        return self._lowering.basis(self.space).at(self.space.inside(points).ravel())
+        points, dimension = self.space.inside(points), self.space.dimension
+        basis = self._lowering.functions(self.space)
+        inside, within = within_cut(basis, points.reshape((-1, dimension) if dimension else -1))
+        return np.asarray(basis.at(inside) * within[:, np.newaxis])
 
     def project(self, f: VectorLike) -> Array:
         """The coordinates of `f`."""
@@ -56,12 +66,12 @@ class Discretized(LinearOperator):
     """A matrix from `domain_basis` to `codomain_basis`. Its adjoint is its conjugate transpose."""
 
     def __init__(
-        self, array: Array, domain: Coordinates, codomain: Coordinates, error: SupportsFloat
+        self, matrix: Any, domain: Coordinates, codomain: Coordinates, error: SupportsFloat
     ) -> None:
-        super().__init__(array.dtype, array.shape)  # type: ignore[call-arg]
+        super().__init__(matrix.dtype, matrix.shape)  # type: ignore[call-arg]
         self.domain_basis = domain
         self.codomain_basis = codomain
-        self._array = array
+        self._matrix = matrix
         self._error = error
 
     @property
@@ -70,38 +80,52 @@ class Discretized(LinearOperator):
         return float(self._error)
 
     def toarray(self) -> Array:
-        return self._array.copy()
+        if (entries := self.shape[0] * self.shape[1]) > MAX_ENTRIES:
+            raise LimitError(f"the matrix has {entries:,} entries; the limit is {MAX_ENTRIES:,}")
+        return as_dense(self._matrix).copy()
 
     def _matmat(self, x: Array) -> Array:
-        return np.asarray(self._array @ x)
+        return np.asarray(self._matrix @ x)
 
     def _adjoint(self) -> "Discretized":
-        array = adjoint_of(self._array)
-        return Discretized(array, self.codomain_basis, self.domain_basis, self._error)
+        matrix = as_map(self._matrix).H
+        return Discretized(matrix, self.codomain_basis, self.domain_basis, self._error)
 
 
-class _Discretization(Problem[tuple[Vector, float], Discretized]):
+class _Discretization(Problem[_Image, Discretized]):
     """Refines until the image of a smooth function with a few waves stops changing."""
 
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.operators = (prepare(operator), prepare(_test_vector(operator.domain)))
 
-    def compute(self, lowering: Lowering, previous: object) -> tuple[Vector, float]:
-        matrix = lowering.matrix(self.operators[0])
-        x = lower_vector(lowering, self.operators[1]).coordinates
-        typical = norm(matrix) * norm(x) / len(x)
+    def compute(self, lowering: Lowering, previous: object) -> _Image:
+        if lowering.backend.size or not lowering.bases:  # only an error that is read needs this
+            return partial(self._image, lowering)
+        return partial(tuple, self._image(lowering))
+
+    def _matrix(self, lowering: Lowering) -> Any:
+        node = self.operators[0]
+        dense = lowering.entries(node) <= SMALL or (
+            lowering.fits(node) and not is_structured(lowering, node)
+        )
+        return lowering.matrix(node) if dense else linear(lowering, node)
+
+    def _image(self, lowering: Lowering) -> tuple[Vector, float]:
+        """That of the test vector, and the size that it would have if that were random."""
+        matrix, x = self._matrix(lowering), lower_vector(lowering, self.operators[1]).coordinates
+        probe = np.random.default_rng(0).normal(size=len(x))
+        typical = norm(matrix @ probe) * norm(x) / len(x)
         return lowering.element(self.operator.codomain, matrix @ x), typical
 
-    def compare(
-        self, coarse: tuple[Vector, float], fine: tuple[Vector, float], lowering: Lowering
-    ) -> Change:
-        return Difference.between(coarse[0], fine[0], lowering).change(fine[1])
+    def compare(self, coarse: _Image, fine: _Image, lowering: Lowering) -> Change:
+        (before, _), (after, typical) = coarse(), fine()
+        return Difference.between(before, after, lowering).change(typical)
 
     def finish(self, answer: object, lowering: Lowering, error: SupportsFloat) -> Discretized:
         domain = Coordinates(self.operator.domain, lowering)
         codomain = Coordinates(self.operator.codomain, lowering)
-        return Discretized(lowering.matrix(self.operators[0]), domain, codomain, error)
+        return Discretized(self._matrix(lowering), domain, codomain, error)
 
 
 def _test_vector(space: Space) -> Vector:
@@ -109,13 +133,22 @@ def _test_vector(space: Space) -> Vector:
         return space.vector([_test_vector(part) for part in space.parts])
     if isinstance(space, Finite):
         return space.vector(np.cos(np.arange(space.size)))
-    return space.vector(partial(_waves, space))
+    return space.vector(partial(_waves_in_a_box if isinstance(space, Box) else _waves, space))
+
+
+def _waves_in_a_box(space: Any, s: Any) -> Any:
+    return math.prod(map(_waves, space.factors, s))
 
 
 def _waves(space: Any, s: Any) -> Any:
     low, high = space.span
     fraction = (space.coordinate(s) - low) / (high - low)
-    return np.exp(fraction) + np.cos(11 * fraction)
+    if space.periodic:
+        return np.exp(np.sin(2 * np.pi * fraction)) + np.cos(4 * np.pi * fraction)
+    waves = np.cos(11 * fraction)
+    return (
+        waves * np.exp(-8 * (2 * fraction - 1) ** 2) if space.window else waves + np.exp(fraction)
+    )
 
 
 def discretize(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from opalg.algebra.vectors import Known, Stacked, Vector
-from opalg.arrays import Array
+from opalg.arrays import EPSILON, Array
 from opalg.discrete.basis import Basis
+from opalg.discrete.tensors import TensorBasis
 from opalg.tracing import Function
 
 
@@ -19,7 +20,9 @@ class Computed(Function):
     __hash__ = object.__hash__
 
     def __call__(self, *arguments: Any) -> Array:
-        return self.at(np.ravel(arguments[0])).reshape(np.shape(arguments[0]))
+        (dimension,), x = self.dimensions, np.asarray(arguments[0])
+        points = x.reshape(dimension, -1).T if dimension else x.ravel()
+        return self.at(points).reshape(x.shape[bool(dimension) :])
 
     def at(self, points: Array) -> Array:
         raise NotImplementedError
@@ -27,15 +30,25 @@ class Computed(Function):
 
 @dataclass(frozen=True, eq=False)
 class Expansion(Computed):
-    """Σ cⱼ φⱼ, cut off at `bounds` if there are any."""
+    """Σ cⱼ φⱼ, cut off at `bounds` if there are any. It is 0 beyond the cut of an infinite end."""
 
-    basis: Basis
+    basis: Basis | TensorBasis
     coefficients: Array
     bounds: tuple[float, float] | None = None
 
     def at(self, points: Array) -> Array:
-        values = self.basis.evaluate(self.coefficients, points)
+        inside, within = within_cut(self.basis, points)
+        values: Array = self.basis.evaluate(self.coefficients, inside) * within
         return values.clip(*self.bounds) if self.bounds else values
+
+
+def within_cut(basis: Basis | TensorBasis, points: Array) -> tuple[Array, Array]:
+    """The nearest locations in the part of the space that the basis covers, and which are there."""
+    axes = basis.space.factors if isinstance(basis, TensorBasis) else [basis.space]
+    low, high = np.array([(axis.a, axis.b) for axis in axes]).T
+    inside = points.clip(low, high)
+    near = np.abs(inside - points) <= 64 * EPSILON * np.abs(points)
+    return inside, near.reshape(len(points), -1).all(axis=1)
 
 
 def with_error(vector: Vector, error: object) -> Vector:

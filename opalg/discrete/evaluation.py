@@ -5,11 +5,12 @@ from typing import SupportsFloat
 import numpy as np
 
 from opalg.algebra.adjoints import adjoint
-from opalg.algebra.constructors import functional
+from opalg.algebra.constructors import evaluation, functional
 from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
 from opalg.algebra.structure import reads_directly
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
+from opalg.arrays import Array
 from opalg.discrete import linalg
 from opalg.discrete.action import Term, lower_vector
 from opalg.discrete.backend import Backend
@@ -59,6 +60,11 @@ def evaluate(
 ) -> Vector:
     """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10)."""
     return refine(_Evaluation(vector), backend, tol)[0]
+
+
+def values_at(vector: Vector, t: Array) -> Array:
+    """The values at some locations, computed for those locations."""
+    return np.asarray(evaluate(evaluation(vector.space, t) @ vector))
 
 
 def inner(

@@ -17,6 +17,7 @@ from opalg.algebra.operators import (
     Filtered,
     FunctionOf,
     Identity,
+    Kron,
     Multiplication,
     Operator,
     Power,
@@ -27,7 +28,7 @@ from opalg.algebra.operators import (
 from opalg.algebra.traversal import fold
 from opalg.arrays import Array, blocks
 from opalg.errors import IllPosedError
-from opalg.spaces import L2, Finite, Space
+from opalg.spaces import L2, Box, Finite, Space
 
 _FRACTIONS = np.linspace(0, 1, 1025)
 
@@ -42,6 +43,13 @@ def is_second_kind(operator: Operator) -> bool:
         # A zero between two probes shows as a step at least as large as the values around it.
         size = np.abs(determinant)
         return bool((np.abs(np.diff(determinant)) < 2 * np.minimum(size[1:], size[:-1])).all())
+
+
+def is_identity_plus_compact(operator: Operator) -> bool:
+    """Whether a fused operator is I + K with K compact. Any between finite spaces is."""
+    with np.errstate(all="ignore"):
+        symbol = fold(operator, _symbol)
+    return bool(np.allclose(symbol, np.eye(*symbol.shape[1:]), rtol=0, atol=1e-14))
 
 
 def require_bounded_inverse(operator: Operator) -> None:
@@ -63,7 +71,14 @@ def _symbol(node: Operator, below: list[Array]) -> Array:
             return np.eye(shape[1])[np.newaxis]
         case Multiplication(domain=L2() as space):
             locations = space.spread(_FRACTIONS.clip(1e-12, 1 - 1e-12))
-            return np.reshape(node.multiplier(locations), (-1, 1, 1))
+            return np.reshape(node.multiplier._at(locations), (-1, 1, 1))
+        case Multiplication(domain=Box() as box):  # along a path that winds through all of it
+            turns = (3.0 ** np.arange(box.dimension) * np.pi * _FRACTIONS[:, np.newaxis]).T
+            path = map(L2.spread, box.factors, (0.5 - np.cos(turns) / 2).clip(1e-12, 1 - 1e-12))
+            return np.reshape(node.multiplier._at(np.column_stack(list(path))), (-1, 1, 1))
+        case Kron() if all(symbol.shape[1] == symbol.shape[2] for symbol in below):
+            # A finite factor has no symbol, and is left to the factorization.
+            return np.asarray(reduce(np.multiply, (s for s in below if s.size), np.ones(shape)))
         case Derivative():
             return np.full(shape, np.nan)
         case Adjoint():

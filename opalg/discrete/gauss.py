@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.polynomial.chebyshev import chebval, chebvander
 
 from opalg.arrays import EPSILON, Array
+from opalg.spaces import L2
 
 
 @lru_cache(maxsize=128)
@@ -20,6 +22,26 @@ def composite_rule(edges: Array, order: int) -> tuple[Array, Array]:
     nodes, weights = legendre_rule(order)
     half = np.diff(edges)[:, np.newaxis] / 2
     return edges[:-1, np.newaxis] + half * (nodes + 1), half * weights
+
+
+def measure_rule(space: L2, edges: Array, order: int) -> tuple[Array, Array]:
+    """For each cell between `edges`, nodes in [−1, 1] and their weights in the space's measure.
+
+    A cell at a singular end of the weight gets the Gauss-Jacobi rule of its exponent.
+    """
+    cells = len(edges) - 1
+    nodes, weights = (np.tile(x, (cells, 1)) for x in legendre_rule(order))
+    exponents = np.zeros((2, cells))
+    exponents[[0, 1], [0, -1]] = [law.exponent if law else 0 for law in space.laws]
+    for cell in np.flatnonzero(exponents.any(axis=0)):
+        nodes[cell], weights[cell] = scipy.special.roots_jacobi(order, *exponents[::-1, cell])
+    low, high = edges[:-1, np.newaxis], edges[1:, np.newaxis]
+    half = (high - low) / 2
+    u = low + half * (nodes + 1)
+    if exponents.any():  # the same rounded distances that the density sees
+        left, right = exponents[..., np.newaxis]
+        weights = weights / ((u - low) / half) ** left / ((high - u) / half) ** right
+    return nodes, half * weights * space.density(u)
 
 
 def end_check(nodes: Array, inset: float) -> Array:
@@ -48,9 +70,9 @@ def probed(nodes: Array, inset: float, low: Array, high: Array) -> Array:
     return samples
 
 
-def spacing(low: Array, high: Array) -> Array:
+def spacing(low: Array | float, high: Array | float) -> Array:
     """How far apart floating-point numbers are in each cell."""
-    return EPSILON * np.maximum(np.abs(low), np.abs(high))
+    return np.asarray(EPSILON * np.maximum(np.abs(low), np.abs(high)))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,11 @@ def norm(array: Array) -> float:
     return float(scipy.linalg.norm(array.ravel(), check_finite=False))
 
 
+def leading(values: Array, k: int) -> Array:
+    """The k of largest size. Of λ and −λ the positive is first, whatever rounding says."""
+    return np.argsort(-np.abs(values) * (1 + 1e-9 * (values.real > 0)), kind="stable")[:k]
+
+
 def is_hermitian(matrix: Array, tol: float) -> bool:
     """Whether the matrix equals its adjoint to the relative `tol`."""
     square = matrix.shape[0] == matrix.shape[1]
@@ -87,8 +92,6 @@ class Inverse:
     """
 
     def __init__(self, matrix: Array, magnitude: Array, what: object) -> None:
-        if matrix.shape[0] != matrix.shape[1]:
-            raise IllPosedError(f"{what} has no inverse, as it is not square; use solve")
         self.row_scales = _reciprocal(magnitude.max(axis=1))
         self.column_scales = _reciprocal((magnitude * self.row_scales).max(axis=0))
         scales = self.row_scales * self.column_scales.T

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeGuard, TypeVar
 
@@ -14,6 +15,7 @@ from opalg.algebra.operators import (
     Columns,
     Derivative,
     Evaluation,
+    External,
     Filtered,
     FunctionOf,
     Identity,
@@ -24,8 +26,9 @@ from opalg.algebra.operators import (
     Operator,
     Power,
     Product,
+    Radon,
     Scaled,
-    Selection,
+    Sparse,
     Sum,
     Zero,
     product,
@@ -36,18 +39,21 @@ from opalg.discrete import calculus
 from opalg.discrete.backend import Backend
 from opalg.discrete.basis import ALL, Basis, FiniteBasis, Rows
 from opalg.discrete.elements import Expansion
-from opalg.discrete.fredholm import require_bounded_inverse
+from opalg.discrete.inversion import Solver, inverse_of
 from opalg.discrete.kernel import BoundKernel, refuse_values
-from opalg.discrete.linalg import Inverse, adjoint_of, require_positive
+from opalg.discrete.linalg import adjoint_of, require_positive
+from opalg.discrete.maps import as_dense
+from opalg.discrete.structured import is_structured, leaf_map, linear
 from opalg.discrete.survey import Survey
+from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError, LimitError, SpaceError
-from opalg.kernels.features import features
-from opalg.spaces import L2, DirectSum, Finite, Space, Tensor
+from opalg.spaces import L2, Box, DirectSum, Finite, Space, Tensor, atoms
 
 T = TypeVar("T")
 
 _ORDERED_AT_ONCE = 12
 MAX_ENTRIES = 60_000_000
+_LARGEST_BOX = 1_200_000
 _BLOCK_ENTRIES = 1 << 18
 # Smaller kernels are left to NumPy, which is done with them before a compiler has started.
 _WORTH_COMPILING = 1 << 22
@@ -63,9 +69,21 @@ class Lowering:
         self.level = level
         self.survey = survey
         self.meshes = meshes
-        self.bases = {space: backend.basis(mesh, level) for space, mesh in meshes.items()}
+        axes = {axis for box in survey.boxes for axis in box.factors}
+        self.bases = {s: self._new_basis(mesh.cut(level), s in axes) for s, mesh in meshes.items()}
+        self._boxes = {box: TensorBasis(list(map(self.basis, box.factors))) for box in survey.boxes}
+        if not backend.size and any(basis.size > _LARGEST_BOX for basis in self._boxes.values()):
+            raise LimitError(f"the limit in several variables is {_LARGEST_BOX:,} basis functions")
         self._exact = False
+        self._admitted = [0.0]  # shared with the copies that `transient` makes
         self.forget()
+
+    def _new_basis(self, mesh: L2, is_axis: bool) -> Basis:
+        """Sizes multiply in several variables, so an axis starts smaller and grows more slowly."""
+        basis, modest = self.backend.basis(mesh, self.level), round(11 * 1.5**self.level)
+        if is_axis and not (self.backend.size or mesh.breaks) and basis.size > modest:
+            return replace(self.backend, size=modest).basis(mesh, 0)
+        return basis
 
     def forget(self) -> None:
         """Free the matrices. The bases stay, and with them the means to build any again."""
@@ -82,9 +100,35 @@ class Lowering:
         """The accuracy that is wanted. With nothing to discretize, only rounding may show."""
         return self.survey.tol if self.bases else min(self.survey.tol, 1e-8)
 
+    @property
+    def inexactness(self) -> float:
+        """The largest relative error that was made here which no refinement would show."""
+        return self._admitted[0]
+
+    def admit(self, error: float) -> None:
+        """Record such an error, as that of an iteration."""
+        self._admitted[0] = max(self._admitted[0], error)
+
     def basis(self, space: Space) -> Basis:
         assert isinstance(space, L2)
         return self.bases[space]
+
+    def tensor_basis(self, space: Box) -> TensorBasis:
+        if space not in self._boxes:
+            self._boxes[space] = TensorBasis(list(map(self.basis, space.factors)))
+        return self._boxes[space]
+
+    def functions(self, space: Space) -> Basis | TensorBasis:
+        """The basis of a space of functions, of any number of variables."""
+        return self.tensor_basis(space) if isinstance(space, Box) else self.basis(space)
+
+    def entries(self, operator: Operator) -> int:
+        """How many entries its matrix has."""
+        return self.size(operator.domain) * self.size(operator.codomain)
+
+    def fits(self, operator: Operator) -> bool:
+        """Whether its matrix is within the limit."""
+        return self.entries(operator) <= MAX_ENTRIES
 
     def size(self, space: Space) -> int:
         """How many coordinates an element has."""
@@ -107,7 +151,7 @@ class Lowering:
         if isinstance(vector.space, Finite):
             values = vector.values if isinstance(vector, Values) else np.ravel(vector)
             return np.asarray(values[rows] * vector.space.root_weights[rows])
-        return _finite(self.basis(vector.space).project(vector), vector)
+        return _finite(self.functions(vector.space).project(vector._at), vector)
 
     def element(self, space: Space, coordinates: Array) -> Vector:
         """The vector that has these coordinates."""
@@ -116,10 +160,12 @@ class Lowering:
             return Stacked(space, tuple(map(self.element, space.parts, pieces)))
         if isinstance(space, Finite):
             return Values(space, coordinates / space.root_weights)
-        if not isinstance(space, L2):
-            raise SpaceError(f"there are no vectors in {space}; its factors must be finite")
-        basis = self.basis(space)
-        return Curve(space, Expansion((0,), basis, coordinates), space.location(basis.edges[1:-1]))
+        if not isinstance(space, L2 | Box):
+            raise SpaceError(f"there are no vectors in {space}, whose factors differ in kind")
+        axes = [self.basis(axis) for axis in atoms(space)]
+        breaks = tuple(axis.space.location(axis.edges) for axis in axes)
+        expansion = Expansion((space.dimension,), self.functions(space), coordinates)
+        return Curve(space, expansion, breaks, is_cut=True)
 
     def row_blocks(self, operator: Operator) -> Iterator[slice]:
         """Slices of the rows, each small enough to build and throw away."""
@@ -161,14 +207,9 @@ class Lowering:
         found: T = self.factorizations[key]
         return found
 
-    def inverse(self, operator: Operator) -> Inverse:
-        """The factors of an operator that is invertible plus compact."""
-
-        def factor() -> Inverse:
-            require_bounded_inverse(operator)
-            return Inverse(self.matrix(operator), self._magnitude(operator), operator)
-
-        return self.once(("lu", operator), factor)
+    def inverse(self, operator: Operator) -> Solver:
+        """What solves with an operator that is invertible plus compact."""
+        return self.once(("inverse", operator), lambda: inverse_of(self, operator))
 
     def bind(self, node: Integral) -> BoundKernel:
         """The kernel of `node`, with what a backend needs to know about it."""
@@ -177,13 +218,11 @@ class Lowering:
         # may be a covariance, whose root would magnify them.
         exact = self._exact or node.domain == node.codomain
         accuracy = 1e-13 if exact else max(tol / 100, 1e-14)
-        return BoundKernel(
-            node.kernel,
-            self.survey.lines(node.kernel),
-            features(node.kernel).stationary,
-            accuracy,
-            max(tol, 100 * accuracy),
-            compiled=self.size(node.domain) * self.size(node.codomain) >= _WORTH_COMPILING,
+        return replace(
+            self.survey.known(node.kernel),
+            accuracy=accuracy,
+            tol=max(tol, 100 * accuracy),
+            compiled=self.entries(node) >= _WORTH_COMPILING,
         )
 
     def _height(self, operator: Operator, rows: Rows) -> int:
@@ -198,14 +237,16 @@ class Lowering:
             case Identity():
                 indices = np.arange(self.size(node.domain))
                 return np.equal.outer(indices[rows], indices).astype(float)
-            case Integral():
+            case Integral() if not isinstance(node.domain, Box) and not isinstance(
+                node.codomain, Box
+            ):
                 return self._integral(node, rows)
             case Multiplication(domain=Finite()):
                 identity = self.matrix(Identity(node.domain, node.domain), rows)
                 return np.asarray(identity * np.ravel(node.multiplier))
             case Multiplication():
-                basis, m = self.basis(node.domain), node.multiplier
-                return _finite(basis.project(lambda s: m(s)[:, np.newaxis] * basis.at(s)), m)
+                basis, m = self.functions(node.domain), node.multiplier
+                return _finite(basis.project(lambda s: m._at(s)[:, np.newaxis] * basis.at(s)), m)
             case Derivative():
                 basis = self.basis(node.domain)
                 return np.linalg.matrix_power(
@@ -213,13 +254,12 @@ class Lowering:
                 )
             case Evaluation():
                 points = FiniteBasis(node.codomain, rows)
-                values = self.basis(node.domain).at(points.locations)
+                values = self.functions(node.domain).at(points.locations)
                 return values * points.root_weights[:, np.newaxis]
-            case Matrix() | Selection():
-                if isinstance(node, Matrix):
-                    on_values = node.array[rows]
-                else:
-                    on_values = np.equal.outer(node.indices[rows], np.arange(node.domain.size))
+            case Matrix() | Sparse():
+                on_values = (
+                    node.array[rows].toarray() if isinstance(node, Sparse) else node.array[rows]
+                )
                 weighted = on_values * node.codomain.root_weights[rows, np.newaxis]
                 return np.asarray(weighted / node.domain.root_weights)
             case Columns():
@@ -239,6 +279,10 @@ class Lowering:
                 return adjoint_of(self.matrix(node.operator))
             case Kron():
                 return np.asarray(reduce(np.kron, map(self.matrix, node.factors)))
+            case External():  # its adjoint may be missing
+                return np.asarray(leaf_map(self, node) @ np.eye(node.domain.size))
+            case Integral() | Radon():
+                return as_dense(leaf_map(self, node))
             case FunctionOf():
                 return calculus.function_of(self, node)
             case Filtered():
@@ -254,6 +298,7 @@ class Lowering:
             matrix = self.backend.assemble(kernel, target, self.basis(node.domain))
         else:
             assert isinstance(target, FiniteBasis)
+            assert isinstance(node.domain, Finite)
             matrix = kernel.table(target.locations, node.domain.locations)
             if not np.isfinite(matrix).all():
                 refuse_values(matrix, target.locations, node.domain.locations)
@@ -267,6 +312,8 @@ class Lowering:
         if _is_diagonal(first):
             diagonal: Array = np.ravel(first.multiplier)[rows, np.newaxis]
             return diagonal * self.matrix(product(*rest), rows)
+        if self._is_better_applied(node):
+            return as_dense(linear(self, node)) if rows is ALL else self.matrix(node)[rows]
         if rows is not ALL:  # each block of rows meets the same matrix
             return np.asarray(self.matrix(first, rows) @ self.matrix(product(*rest)))
         matrices = [self.matrix(first)]
@@ -283,14 +330,14 @@ class Lowering:
             ]
         return np.asarray(matrices[0])
 
-    def _magnitude(self, node: Operator) -> Array:
-        """The sum of the absolute values of the terms of the matrix."""
-        match node:
-            case Sum():
-                return np.asarray(reduce(np.add, map(self._magnitude, node.terms)))
-            case Block():
-                return np.block([[self._magnitude(entry) for entry in row] for row in node.rows])
-        return np.abs(self.matrix(node))
+    def _is_better_applied(self, node: Product) -> bool:
+        """Whether a thin product has a large factor that need not be a matrix."""
+        large = [
+            A
+            for A in node.factors
+            if self.entries(A) > max(_WORTH_COMPILING, 4 * self.entries(node))
+        ]
+        return self.fits(node) and any(is_structured(self, A) for A in large)
 
 
 def _is_diagonal(node: Operator) -> TypeGuard[Multiplication]:

@@ -12,6 +12,7 @@ from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Matrix, Operator
 from opalg.algebra.structure import smooths
 from opalg.arrays import Array, as_array, as_values
+from opalg.discrete import maps
 from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
 from opalg.discrete.lowering import Lowering
@@ -35,6 +36,10 @@ class Whitener(ABC):
     def __call__(self, block: Array, rows: Rows) -> Array:
         """Whiten a block that holds these `rows` of some columns."""
 
+    def as_map(self) -> Any:
+        """The whole of it, as a `LinearOperator`."""
+        raise NotImplementedError
+
     def regroup(self, blocks: Iterator[slice]) -> Iterator[Rows]:
         """The rows to take together, given blocks of a convenient size."""
         return blocks
@@ -52,6 +57,9 @@ class Independent(Whitener):
 
     def __call__(self, block: Array, rows: Rows) -> Array:
         return np.asarray(block / self.std[rows, np.newaxis])
+
+    def as_map(self) -> Any:
+        return maps.diagonal(1 / self.std)
 
 
 class Exponential(Whitener):
@@ -105,6 +113,9 @@ class Correlated(Whitener):
 
     def __call__(self, block: Array, rows: Rows) -> Array:
         return np.asarray(self.matrix @ block)
+
+    def as_map(self) -> Any:
+        return maps.as_map(self.matrix)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ would square the condition.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from opalg.algebra.operators import Operator
 from opalg.arrays import Array, split_by
 from opalg.discrete.condensation import Condensed
 from opalg.discrete.lowering import Lowering
+from opalg.discrete.maps import Map
 from opalg.discrete.noise import Independent, Whitener
 
 
@@ -106,6 +108,17 @@ def real_rows(matrix: Array, is_complex: bool) -> Array:
 def real_map(matrix: Array, is_complex: bool) -> Array:
     """The same map between real coordinates, where its argument and values are complex."""
     return real_rows(with_imaginary_twin(matrix, is_complex), is_complex)
+
+
+def real_action(A: Any, from_complex: bool, to_complex: bool) -> Any:
+    """The same `LinearOperator` between real coordinates."""
+
+    def apply(B: Any, source: bool, target: bool, x: Array) -> Array:
+        return real_rows(B @ complex_rows(x, source), target).real
+
+    shape = (A.shape[0] * (1 + to_complex), A.shape[1] * (1 + from_complex))
+    forward = partial(apply, A, from_complex, to_complex)
+    return Map(shape, float, forward, partial(apply, A.H, to_complex, from_complex))
 
 
 def complex_rows(matrix: Array, is_complex: bool) -> Array:

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 EXACT_TOL = 1e-10
 NOISY_TOL = 1e-4
 _MAX_ROUNDS = 60
+_MOST_WITH_NO_MATRIX = 20_000
 
 
 class Problem(ABC, Generic[Answer, Result]):
@@ -63,7 +64,7 @@ def refine(
     """Solve `problem` to the relative `tol`, or raise `ConvergenceError`."""
     tol = None if tol is None else as_positive(tol, "tol")
     try:
-        return _refined(problem, choose_backend(backend, problem.operators[0]), tol)
+        return _refined(problem, choose_backend(backend, problem.operators), tol)
     except RecursionError:
         raise LimitError(
             "the brackets of the expression are nested too deeply to compute; evaluate it in stages"
@@ -73,7 +74,7 @@ def refine(
 def _refined(problem: Problem[Answer, Result], backend: Backend, tol: float | None) -> Result:
     survey = Survey(problem.operators, tol or problem.default_tol)
     if backend.size and survey.meshes:
-        lowering = Lowering(backend, 0, survey, {space: space for space in survey.meshes})
+        lowering = Lowering(backend, 0, survey, survey.plain)
         attempt = _Attempt(lowering, problem.compute(lowering, None))
         error: SupportsFloat = _DeferredError(problem, attempt, tol)
         failure = None
@@ -107,24 +108,27 @@ def _converge(
             lowering = Lowering(backend, lowering.level + 1, survey, meshes)
         return lowering
 
-    if problem.least_size > problem.most_size and survey.meshes:
-        raise LimitError(f"this needs more than the limit of {problem.most_size} basis functions")
+    most_size = max(problem.most_size, _MOST_WITH_NO_MATRIX * backend.is_matrix_free)
+    if problem.least_size > most_size and survey.meshes:
+        raise LimitError(f"this needs more than the limit of {most_size} basis functions")
     coarse = attempt(lowest(survey.meshes, problem.least_size), None)
     if not survey.meshes:
-        return coarse, ROUNDING, None
+        return coarse, max(ROUNDING, coarse.lowering.inexactness), None
     course = Course(survey.tol, survey.usable_seams(problem.most_seams))
     best = coarse
     try:
         for _ in range(_MAX_ROUNDS):
             meshes = coarse.lowering.meshes
             lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
-            if lowering.resolution > problem.most_size:
-                raise LimitError(f"the limit is {problem.most_size} basis functions")
+            if lowering.resolution > most_size:
+                raise LimitError(f"the limit is {most_size} basis functions")
             best = fine = attempt(lowering, coarse)
             change = problem.compare(coarse.answer, fine.answer, lowering)
             course.record(change)
             if course.has_settled(lenient and lowering.resolution >= problem.patience):
-                return fine, course.error, None
+                return fine, max(course.error, lowering.inexactness), None
+            if course.is_diverging():
+                return fine, course.error, "it diverges in one place or in a tail"
             if course.has_stalled():
                 return fine, course.error, "rounding has taken over"
             if breaks := course.next_breaks(coarse.lowering, lowering):

@@ -4,17 +4,19 @@ Two levels of refinement can agree and both be wrong, when both step over a narr
 So every input is first held against thousands of probes, which is cheap in one dimension.
 """
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from opalg.arrays import Array
 from opalg.discrete.gauss import checked_rule, spacing
-from opalg.errors import DataError
-from opalg.spaces import L2
+from opalg.errors import ConvergenceError, DataError
+from opalg.kernels.singularities import approach, leading_power
+from opalg.spaces import L2, grid_points
 
 _PROBES = 8192
+_PROBES_IN_A_BOX = 1 << 18
 _MAX_CELLS = 20_000
 _MAX_DEPTH = 80
 
@@ -35,17 +37,69 @@ def resolve(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
     fine = probed.bisect(edges, lambda width: 1e-14)
     if len(fine) == len(edges):
         return np.asarray(space.breaks)
-    low, high, width = fine[:-1], fine[1:], np.diff(fine)
-    smallest = (width <= np.roll(width, 1)) & (width < np.roll(width, -1))
-    floor = np.maximum(1e-9 * length, 4096 * spacing(low, high))
-    pinned = (low + width / 2)[smallest & (width < floor)]
+    centres, widths = _narrowest(fine)
+    bulk = space.window.scale if space.window else length
+    pinned = centres[widths < np.maximum(1e-9 * bulk, 4096 * spacing(centres, centres))]
     after = np.searchsorted(edges, pinned)
-    apart = np.minimum(edges[after] - pinned, pinned - edges[after - 1]) > 1e-12 * length
+    apart = np.minimum(edges[after] - pinned, pinned - edges[after - 1]) > 1e-12 * bulk
     edges = np.union1d(edges, pinned[apart])
 
     # With those as breaks, few cells are needed for accuracy in the mean square.
-    edges = probed.bisect(edges, lambda width: accuracy * np.sqrt(length / width))
+    edges = probed.bisect(edges, lambda width: accuracy * np.sqrt(np.maximum(bulk / width, 1)))
     return np.asarray(space.location(edges[1:-1]))
+
+
+def require_integrable(f: Callable[[Array], Array], space: L2) -> None:
+    """Raise if `f` grows so fast towards a break or an end that its integral diverges."""
+    edges = space.location(space.edges)
+    points, sides = np.append(edges[:-1], edges[1:]), np.repeat([1, -1], len(edges) - 1)
+    near = approach(points, sides, float(np.ptp(space.spread([0.25, 0.75])))).clip(space.a, space.b)
+    with np.errstate(all="ignore"):
+        values = f(near.ravel()).reshape(near.shape) * space.raw_density(space.coordinate(near))
+    powers = leading_power(values)
+    if powers.min() <= -1:
+        raise ConvergenceError(
+            f"the integral of a function diverges: it is singular like the power "
+            f"{powers.min():g} at {points[np.argmin(powers)]:g}, so it is not square-integrable"
+        )
+
+
+def telling_lines(
+    f: Callable[[Array], Array], axes: Sequence[L2]
+) -> Iterator[tuple[int, Callable[[Array], Array]]]:
+    """For each axis, a function of several variables along the lines where it is most telling.
+
+    Those pass through its largest value, and through its roughest place along that axis.
+    """
+    count = round(_PROBES_IN_A_BOX ** (1 / len(axes)))
+    points = grid_points([axis.spread(probe_fractions(count)) for axis in axes])
+    values = f(points)
+    if (bad := ~np.isfinite(values)).any():
+        raise DataError(f"a function is {values[bad][0]} at {points[bad][0]}")
+    values = values.reshape([count] * len(axes))
+
+    def along(axis: int, through: Array, s: Array) -> Array:
+        return f(np.where(np.arange(len(axes)) == axis, s[:, np.newaxis], through))
+
+    for axis in range(len(axes)):
+        roughness = np.abs(np.diff(values, 8, axis)).max(axis=axis, keepdims=True)
+        for size in (np.abs(values), np.broadcast_to(roughness, values.shape)):
+            yield axis, partial(along, axis, points[np.argmax(size)])
+
+
+def rough_places(f: Callable[[Array], Array], space: L2) -> tuple[Array, Array]:
+    """The locations where `f` is roughest, and how uncertain each is."""
+    centres, widths = _narrowest(_Probed(f, space).bisect(space.edges, lambda width: 1e-14))
+    sharp = widths < 1e-4 * np.ptp(space.span)
+    low, high = (space.location(centres + side * widths)[sharp] for side in (-1, 1))
+    return (low + high) / 2, high - low
+
+
+def _narrowest(edges: Array) -> tuple[Array, Array]:
+    """The centres and widths of the cells that are narrower than their neighbours."""
+    width = np.diff(edges)
+    smallest = (width <= np.roll(width, 1)) & (width < np.roll(width, -1))
+    return (edges[:-1] + width / 2)[smallest], width[smallest]
 
 
 class _Probed:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from opalg.algebra.operators import (
     Block,
@@ -10,7 +11,7 @@ from opalg.algebra.operators import (
     Operator,
     Product,
     Scaled,
-    Selection,
+    Sparse,
     Sum,
     Zero,
     children,
@@ -40,7 +41,8 @@ def split_direct(operator: Operator, sites: Points) -> tuple[Operator, Operator]
     match operator:
         case Evaluation():
             indices = np.searchsorted(sites.t, operator.codomain.locations)
-            selection = Selection(sites, operator.codomain, indices)
+            picks = scipy.sparse.eye_array(sites.size, format="csr")[indices]
+            selection = Sparse.of(sites, operator.codomain, picks)
             return Zero(operator.domain, operator.codomain), selection
         case Scaled():
             rest, direct = split_direct(operator.operator, sites)

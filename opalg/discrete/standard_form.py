@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from opalg.arrays import EPSILON, Array, split_by
-from opalg.discrete.linalg import norm, solve_triangular
-from opalg.errors import IllPosedError
+from opalg.arrays import EPSILON, Array
+from opalg.discrete.form import WELL_CONDITIONED, Form
+from opalg.discrete.linalg import norm
 
 T = TypeVar("T")
 
@@ -15,28 +15,17 @@ _WORTH_SQUARING = 128
 _LIFT = 8 * EPSILON
 
 
-class StandardForm:
-    """The SVD of T once the image of F is projected out of it and out of y.
-
-    The columns come in `blocks`, each of which is `free` or penalized; solutions are in the
-    same order. `spectrum` holds the squared singular values, `projections` the data's
-    coordinates along the left vectors, and `remainder` the squared norm of the rest of the
-    data. `count` is the number of readings, less one for each free column.
-    """
+class StandardForm(Form):
+    """By the SVD of T. Each value of the spectrum is one eigenvalue, with a vector in `right`."""
 
     def __init__(
         self, blocks: Sequence[Array], free: Sequence[bool], data: Array, count: int, gram: bool
     ) -> None:
-        self.sizes = [block.shape[1] for block in blocks]
-        self.free = np.repeat(free, self.sizes).astype(bool)
-        design = np.hstack(blocks)
-        image, self._triangle = _factor_free(design[:, self.free])
-        penalized = design[:, ~self.free]
+        super().__init__(blocks, free, data, count)
+        penalized = np.hstack(blocks)[:, ~self.free]
         rounding = 8 * EPSILON * norm(penalized)
-        self._coupling, self._free_data = image.T @ penalized, image.T @ data
-        if self.free.any():
-            penalized, data = penalized - image @ self._coupling, data - image @ self._free_data
-        self.count = count - image.shape[1]
+        self._coupling = self._image.T @ penalized
+        penalized, data = self._without_free(penalized), self._without_free(data)
 
         large = min(penalized.shape) > _WORTH_SQUARING
         factors = _by_sketch(penalized, data, self.count, rounding) if large else None
@@ -46,7 +35,7 @@ class StandardForm:
             self.squared = factors is not None
         factors = factors or _by_svd(penalized, data, self.count, rounding)
         self.singular_values, self.right, self.projections, remainder = factors
-        self.spectrum = self.singular_values**2
+        self.spectrum, self.multiplicity = self.singular_values**2, np.ones(len(self.projections))
         self.remainder = max(remainder, 0.0) if len(self.spectrum) < self.count else 0.0
 
     @staticmethod
@@ -70,17 +59,22 @@ class StandardForm:
             finding, _ = study(form)
         return form, finding
 
-    def split(self, solution: Array) -> list[Array]:
-        """The rows of a solution that belong to each block."""
-        return split_by(solution, self.sizes)
+    def solution(self, q: Callable[[Array], Array]) -> Array:
+        return self.filtered(q(self.spectrum))
 
     def filtered(self, q: Array) -> Array:
         """The solution in which `q` stands for 1/spectrum."""
         return self.completed(self.right @ (q * self.singular_values * self.projections))
 
-    def completed(self, z: Array) -> Array:
-        """`z` with the free coefficients that fit best beside it."""
-        return self._join(self._free_data - self._coupling @ z, z)
+    def is_well_conditioned(self, own_units: bool = False) -> bool:
+        """With `own_units`, each column is first scaled to the same size."""
+        values = self.singular_values
+        if len(values) < (~self.free).sum():
+            return False
+        if own_units:
+            factor = self.right * values
+            values = np.linalg.svdvals(factor / np.linalg.norm(factor, axis=1, keepdims=True))
+        return bool(values[0] <= WELL_CONDITIONED * values[-1])
 
     def spread(self, directions: Array, unseen: float, noise: float) -> Array:
         """A root of the covariance of the solution.
@@ -97,23 +91,6 @@ class StandardForm:
         beta = -self._coupling @ z
         beta[:, z.shape[1] - len(own) :] = own
         return self._join(beta, z)
-
-    def misfit(self, ratios: Array) -> Array:
-        """The minimum of the objective at each α in `ratios`."""
-        kept = ratios[:, np.newaxis] / (ratios[:, np.newaxis] + self.spectrum)
-        return np.asarray(kept @ self.projections**2 + self.remainder)
-
-    def complexity(self, ratios: Array) -> Array:
-        """log det(I + TT*/α) + log det F*F at each α in `ratios`."""
-        free = 2 * np.log(np.abs(self._triangle.diagonal())).sum()
-        return np.asarray(np.log1p(self.spectrum / ratios[:, np.newaxis]).sum(axis=1) + free)
-
-    def _join(self, fitted_by_free: Array, z: Array) -> Array:
-        solution = np.empty((len(self.free), *z.shape[1:]))
-        solution[~self.free] = z
-        if self.free.any():
-            solution[self.free] = solve_triangular(self._triangle, fitted_by_free)
-        return solution
 
 
 class _Factors(NamedTuple):
@@ -163,16 +140,3 @@ def _by_gram(matrix: Array, data: Array, most: int) -> _Factors | None:
     values = np.sqrt(squares.clip(0) + _LIFT * squares[0])
     projections = vectors.T @ (matrix.T @ data) / values
     return _Factors(values, vectors, projections, float(data @ data - projections @ projections))
-
-
-def _factor_free(columns: Array) -> tuple[Array, Array]:
-    if not columns.size:
-        return columns, np.empty((0, 0))
-    image, triangle = np.linalg.qr(columns)
-    lengths = np.linalg.norm(columns, axis=0)
-    if len(triangle) < len(lengths) or (np.abs(triangle.diagonal()) <= 1e-11 * lengths).any():
-        raise IllPosedError(
-            "the data do not determine the part of the unknowns that has no penalty or a flat "
-            "prior; drop the redundant columns, or give them a penalty or a prior"
-        )
-    return image, triangle

@@ -1,7 +1,7 @@
 """The standard covariance kernels."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,14 +25,22 @@ class Matern:
         """The kernel at numbers, or at arrays of numbers."""
         return self.between(0)(t, s)
 
-    def between(self, dimension: int) -> Callable[[Any, Any], Any]:
-        """The kernel as a function of two points with this many coordinates."""
+    def between(
+        self, dimension: int, periods: Sequence[float | None] = ()
+    ) -> Callable[[Any, Any], Any]:
+        """The kernel as a function of two points with this many coordinates.
+
+        Along an axis with a period the distance is the chord, which keeps the kernel positive.
+        """
 
         def kernel(t: Any, s: Any) -> Any:
+            gaps = list(t - s) if dimension else [t - s]
+            for axis, period in enumerate(periods):
+                if period:
+                    gaps[axis] = _chord(gaps[axis], period)
             if dimension == 0 and math.isfinite(self.nu):
-                return self._profile(np.abs(t - s))
-            gaps = [np.square(gap) for gap in (t - s if dimension else [t - s])]
-            squared = sum(gaps[1:], start=gaps[0])
+                return self._profile(np.abs(gaps[0]))
+            squared = sum(map(np.square, gaps[1:]), start=np.square(gaps[0]))
             if math.isinf(self.nu):
                 return np.exp(squared * (-0.5 / self.length**2))
             return self._profile(np.sqrt(squared))
@@ -54,6 +62,11 @@ class Matern:
         for coefficient in coefficients[1:]:
             polynomial = polynomial * z + coefficient
         return polynomial * np.exp(-z) if order else np.exp(-z)
+
+
+def _chord(gap: Any, period: float) -> Any:
+    arc = np.minimum(np.abs(gap), np.abs(period - np.abs(gap)))  # written to show its kinks
+    return np.sin(arc * (math.pi / period)) * (period / math.pi)
 
 
 def gaussian(length: float) -> Matern:

@@ -33,11 +33,11 @@ class Bounds:
         assert isinstance(vector, Curve)
         function = vector.function
         assert isinstance(function, Expansion)
+        assert isinstance(function.basis, Basis)
         kinks = self.crossings(function.basis, function.coefficients)
         limits = (self.low.item(), self.high.item())
-        return Curve(
-            vector.space, replace(function, bounds=limits), np.append(vector.breaks, kinks)
-        )
+        breaks = (np.union1d(vector.breaks[0], kinks),)
+        return replace(vector, function=replace(function, bounds=limits), breaks=breaks)
 
     def crossings(self, basis: Basis, coefficients: Array) -> Array:
         """Where the function with these coefficients passes a bound."""

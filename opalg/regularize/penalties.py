@@ -3,26 +3,34 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
+from opalg.algebra.constructors import gradient
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.fusion import prepare
 from opalg.algebra.green import antiderivative, polynomials
 from opalg.algebra.operators import (
+    Block,
     Derivative,
+    Evaluation,
     Identity,
     Integral,
+    Kron,
     Matrix,
     Operator,
     Power,
+    Radon,
     Zero,
     scaled,
     unscaled,
 )
 from opalg.algebra.structure import is_unbounded, reads_directly
+from opalg.algebra.traversal import walk
 from opalg.arrays import Array
+from opalg.discrete import maps
 from opalg.discrete.calculus import singular
 from opalg.discrete.linalg import (
     SINGULAR,
@@ -34,20 +42,21 @@ from opalg.discrete.linalg import (
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
 from opalg.errors import DataError, IllPosedError
-from opalg.spaces import L2, Euclidean, Points, require_match
+from opalg.regularize.schemes import Scheme
+from opalg.spaces import L2, Box, Euclidean, Points, require_match
 
 
 @dataclass(frozen=True)
 class Piece:
     """One term of x = Σ lift @ transform @ z, where z is `free` or else penalized by ‖z‖².
 
-    `transform` depends on the basis, and is left out where it is the identity.
+    `transform` is an array or a map that depends on the basis; None for the identity.
     """
 
     unknown: Unknown
     lift: Operator
     free: bool = False
-    transform: Callable[[Lowering], Array] | None = None
+    transform: Callable[[Lowering], Any] | None = None
     needs: tuple[Operator, ...] = ()
 
     @property
@@ -58,14 +67,16 @@ class Piece:
         return factor if plain else None
 
 
-def pieces_of(system: System, penalty: object) -> list[Piece]:
-    """The substitution for each unknown of the system."""
-    penalties = system.by_unknown(penalty, "penalty")
+def pieces_of(system: System, scheme: Scheme, is_sized: bool) -> list[Piece]:
+    """The substitution for each unknown of the system. `is_sized` says that the basis is fixed."""
+    penalties = system.by_unknown(scheme.penalty, "penalty")
     pieces = []
     for x in system.unknowns:
         identity = Identity(x.space, x.space)
-        B = penalties.get(x, identity if x in system.main_unknowns else None)
         column = [prepare(A) for A in system.column(x)]
+        B = penalties.get(x, identity if x in system.main_unknowns else None)
+        if B is identity and scheme.alpha is None and _reads_along_lines(x, column):
+            B = gradient(x.space)
         if B is None:
             pieces.append(Piece(x, identity, free=True))
         elif not isinstance(B, Operator):
@@ -73,16 +84,33 @@ def pieces_of(system: System, penalty: object) -> list[Piece]:
         else:
             require_match(B.domain, x.space, "use the penalty, which acts on another space")
             pieces += _substitute(x, prepare(B), column)
-        last = pieces[-1]
-        if any(reads_directly(prepare(A @ last.lift)) for A in column) and not (
-            last.transform and is_unbounded(last.needs[0])
-        ):
-            raise IllPosedError(
-                f"the data are point values of {x!r}, which its norm in {x.space} does not "
-                "control; give a penalty such as Tikhonov(penalty=derivative(X, 2)), "
-                "or use posterior"
-            )
+        if not (is_sized and isinstance(x.space, Box)):
+            _require_control(pieces[-1], column)
     return pieces
+
+
+def _reads_along_lines(x: Unknown, column: list[Operator]) -> bool:
+    """Whether the data are line integrals of a function, which its gradient controls."""
+    nodes = list(walk(*column)) if isinstance(x.space, Box) else []
+    on_lines = any(isinstance(node, Radon) for node in nodes) and any(map(reads_directly, column))
+    return on_lines and not any(isinstance(node, Evaluation) for node in nodes)
+
+
+def _require_control(piece: Piece, column: list[Operator]) -> None:
+    x = piece.unknown
+    if not any(reads_directly(prepare(A @ piece.lift)) for A in column):
+        return
+    if isinstance(x.space, Box):
+        on_lines = _reads_along_lines(x, column)
+        remedy = "the penalty gradient(X)" if on_lines else "the backend a size, or use Points"
+    else:
+        on_lines = True
+        remedy = "a penalty such as Tikhonov(penalty=derivative(X, 2)), or use posterior"
+    if not (on_lines and piece.transform and is_unbounded(piece.needs[0])):
+        raise IllPosedError(
+            f"the data are point values of {x!r}, or nearly as sharp, which its norm in {x.space} "
+            f"does not control; give {remedy}"
+        )
 
 
 def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[Piece]:
@@ -93,10 +121,20 @@ def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[P
         pieces = [Piece(x, B)]
     elif isinstance(B, Derivative):
         # x is a polynomial plus the repeated integral of z, so nothing is differentiated.
-        free = Piece(x, polynomials(B.domain, B.order), free=True)
-        pieces = [free, Piece(x, antiderivative(B.domain, B.order))]
+        null, inverse = _undoing(B)
+        pieces = [Piece(x, null, free=True), Piece(x, inverse)]
     elif isinstance(B, Power) and B.exponent < 0:
         pieces = _inverted(x, B, column)
+    elif axes := _along_each_axis(B):
+        needs = (
+            B,
+            *(prepare(part) for A in axes if isinstance(A, Derivative) for part in _undoing(A)),
+        )
+        identity = Identity(x.space, x.space)
+        pieces = [
+            Piece(x, identity, null, partial(_separable_basis, axes, null), needs)
+            for null in (True, False)
+        ]
     else:
         identity = Identity(x.space, x.space)
         pieces = [
@@ -132,6 +170,48 @@ def _through_sites(covariance: Integral, sites: Array) -> Operator:
     centres = Points(sites[pivots])
     sections = Integral(centres, covariance.codomain, covariance.kernel)
     return sections @ Matrix(Euclidean(len(pivots)), centres, weights)
+
+
+def _undoing(D: Derivative) -> tuple[Operator, Operator]:
+    return polynomials(D.domain, D.order), antiderivative(D.domain, D.order)
+
+
+def _along_each_axis(B: Operator) -> list[Operator] | None:
+    """What each row does, in a stack like the gradient whose i-th row acts along the i-th axis."""
+    if not isinstance(B, Block) or len(B.rows[0]) > 1:
+        return None
+    axes = []
+    for index, (row,) in enumerate(B.rows):
+        if not isinstance(row, Kron) or len(row.factors) != len(B.rows):
+            return None
+        others = (*row.factors[:index], *row.factors[index + 1 :])
+        if not all(isinstance(other, Identity) for other in others):
+            return None
+        axes.append(row.factors[index])
+    return axes
+
+
+def _separable_basis(axes: list[Operator], null: bool, lowering: Lowering) -> Any:
+    """As `_singular_basis`: the eigenvalues of B*B are sums of one from each axis."""
+    spectra = [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
+    if null:
+        return reduce(np.kron, (vectors[:, values == 0] for values, vectors in spectra))
+    sums = reduce(np.add.outer, (values for values, _ in spectra)).ravel()
+    gains = np.where(sums > 0, sums, np.inf) ** -0.5
+    return maps.kronecker([vectors for _, vectors in spectra]) @ maps.diagonal(gains)
+
+
+def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:
+    """The eigenvalues and the eigenvectors of B*B. A derivative's come from its inverse."""
+    if isinstance(B, Derivative):
+        null, inverse = (lowering.matrix(prepare(part)) for part in _undoing(B))
+        free, rest = np.hsplit(np.linalg.qr(null, mode="complete")[0], [null.shape[1]])
+        left, values, _ = np.linalg.svd(rest.T @ inverse, full_matrices=False)
+        values = np.append(np.zeros(free.shape[1]), values.clip(SINGULAR * values[0]) ** -2)
+        return values, np.hstack([free, rest @ left])
+    _, values, right = np.linalg.svd(lowering.matrix(B))
+    values = np.where(values > SINGULAR * values[0], values, 0) ** 2
+    return np.pad(values, (0, len(right) - len(values))), adjoint_of(right)
 
 
 def _singular_basis(B: Operator, null: bool, lowering: Lowering) -> Array:

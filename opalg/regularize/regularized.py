@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -13,27 +13,23 @@ from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.change import Change, Difference, ratio
+from opalg.discrete.form import Form
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Independent, Noise
 from opalg.discrete.reduction import (
-    Reduced,
     complex_rows,
-    real_map,
-    reduce_readings,
-    split_columns,
 )
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError, PropertyError
 from opalg.regularize.bounds import Bounds, clipped_solution, clips_exactly, projected_solution
-from opalg.regularize.penalties import Piece, pieces_of
+from opalg.regularize.factoring import Factoring
+from opalg.regularize.penalties import pieces_of
 from opalg.regularize.rules import Choice, default_alpha
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
 from opalg.spaces import finite_size, is_finite
-
-_WELL_CONDITIONED = 1e3
 
 
 @dataclass(frozen=True)
@@ -55,18 +51,20 @@ class Regularized(Problem[_Answer, Solution]):
         scheme: Scheme | None,
         bounds: dict[Unknown, Bounds],
         noises: Sequence[Noise],
+        is_sized: bool,
     ) -> None:
         self.system, self.bounds, self.noises = system, bounds, noises
         self.scheme = scheme or Tikhonov()
         self.may_stand = scheme is None and is_finite(system.operator.domain)
         if bounds and not isinstance(self.scheme, Tikhonov):
             raise DataError("bounds need Tikhonov, as other schemes minimize nothing")
-        self.pieces = pieces_of(system, self.scheme.penalty)
+        self.pieces = pieces_of(system, self.scheme, is_sized)
         self.lifts = [prepare(piece.lift) for piece in self.pieces]
-        self.rows = [
-            prepare(block([[row[system.unknowns.index(p.unknown)] @ p.lift for p in self.pieces]]))
+        entries = [
+            [prepare(row[system.unknowns.index(p.unknown)] @ p.lift) for p in self.pieces]
             for row in system.rows
         ]
+        self.rows = [block([row]) if len(row) > 1 else row[0] for row in entries]
         self.data = [prepare(y) for y in system.data]
         extras = [noise.cov for noise in noises if noise.cov]
         extras += [needed for piece in self.pieces for needed in piece.needs]
@@ -81,17 +79,18 @@ class Regularized(Problem[_Answer, Solution]):
             self.patience = self.most_size
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
-        transforms = [piece.transform and piece.transform(lowering) for piece in self.pieces]
+        transforms = [
+            piece.transform and _real_unless(piece.transform(lowering), piece.unknown)
+            for piece in self.pieces
+        ]
         form, choice = self._factor(lowering, transforms)
         alpha = choice.alpha
-        q = self.scheme.filter(form.spectrum, alpha)
-        solution = form.filtered(q)
-        noise_share = _noise_share(form, q)
-        if clips_exactly(self.pieces, self.bounds, alpha) and len(form.spectrum):
-            solution = clipped_solution(form, alpha, self.pieces, self.bounds, lowering)
-        elif self.bounds:
-            maps = {x: self._map(x, form, transforms, lowering) for x in self.bounds}
-            solution = projected_solution(form, alpha, maps, self.bounds, lowering)
+        noise_share = _noise_share(form, self.scheme.filter(form.spectrum, alpha))
+        if self.bounds:
+            assert isinstance(form, StandardForm)
+            solution = self._bounded(form, alpha, transforms, lowering)
+        else:
+            solution = form.solution(lambda spectrum: self.scheme.filter(spectrum, alpha))
 
         coordinates = {x: np.zeros(lowering.size(x.space)) for x in self.system.unknowns}
         for piece, lift, transform, z in zip(
@@ -119,28 +118,26 @@ class Regularized(Problem[_Answer, Solution]):
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Solution:
         return Solution.of(self.system, answer.parts, answer.choice, lowering.backend, error)
 
-    def _factor(
-        self, lowering: Lowering, transforms: list[Array | None]
-    ) -> tuple[StandardForm, Choice]:
-        columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in self.pieces]
-        parts = []
-        for row, data, noise in zip(self.rows, self.data, self.noises, strict=True):
-            y = lower_vector(lowering, data).coordinates
-            given = noise.known or noise.std is not None
-            whitener = noise.whitener(lowering) if given else Independent(np.ones(len(y)))
-            parts.append(reduce_readings(lowering, row, y, whitener, columns))
-        reduced = Reduced.stack(parts)
-        designs = split_columns(reduced.design, columns)
-        blocks = list(map(_transformed, designs, transforms, self.pieces))
-        free = [piece.free for piece in self.pieces]
+    def _factor(self, lowering: Lowering, transforms: list[Any]) -> tuple[Form, Choice]:
+        data = [lower_vector(lowering, column).coordinates for column in self.data]
+        whiteners = [
+            noise.whitener(lowering)
+            if noise.known or noise.std is not None
+            else Independent(np.ones(len(y)))
+            for noise, y in zip(self.noises, data, strict=True)
+        ]
+        factoring = Factoring(lowering, self.rows, data, whiteners, self.pieces, transforms)
+        return factoring.studied(self.scheme, self._choose, needs_matrix=bool(self.bounds))
 
-        def study(form: StandardForm) -> tuple[Choice, float]:
-            choice = self._choose(form)
-            return choice, choice.alpha
+    def _bounded(
+        self, form: StandardForm, alpha: float, transforms: list[Any], lowering: Lowering
+    ) -> Array:
+        if clips_exactly(self.pieces, self.bounds, alpha) and len(form.spectrum):
+            return clipped_solution(form, alpha, self.pieces, self.bounds, lowering)
+        maps = {x: self._map(x, form, transforms, lowering) for x in self.bounds}
+        return projected_solution(form, alpha, maps, self.bounds, lowering)
 
-        return StandardForm.studied(blocks, free, reduced.data, reduced.count, study, lowering.tol)
-
-    def _choose(self, form: StandardForm) -> Choice:
+    def _choose(self, form: Form) -> Choice:
         if self.scheme.alpha is not None:
             return Choice(self.scheme.alpha, "given")
         if self.may_stand and self._is_well_conditioned(form):
@@ -153,17 +150,14 @@ class Regularized(Problem[_Answer, Solution]):
             )
         return default_alpha(form, self.scheme)
 
-    def _is_well_conditioned(self, form: StandardForm) -> bool:
-        values = form.singular_values
-        if len(values) < (~form.free).sum():
-            return False
-        if all(map(self.system.are_coefficients, self.system.unknowns)):
-            factor = form.right * values  # each of `columns` may be in units of its own
-            values = np.linalg.svdvals(factor / np.linalg.norm(factor, axis=1, keepdims=True))
-        return bool(values[0] <= _WELL_CONDITIONED * values[-1])
+    def _is_well_conditioned(self, form: Form) -> bool:
+        coefficients = all(map(self.system.are_coefficients, self.system.unknowns))
+        if coefficients and isinstance(form, StandardForm):
+            return form.is_well_conditioned(own_units=True)
+        return form.is_well_conditioned()
 
     def _map(
-        self, x: Unknown, form: StandardForm, transforms: list[Array | None], lowering: Lowering
+        self, x: Unknown, form: StandardForm, transforms: list[Any], lowering: Lowering
     ) -> Array:
         """The matrix from a solution to the coordinates of the real unknown `x`."""
         blocks = []
@@ -178,22 +172,16 @@ class Regularized(Problem[_Answer, Solution]):
         return np.hstack(blocks)
 
 
-def _transformed(design: Array, transform: Array | None, piece: Piece) -> Array:
-    if transform is None:
-        return design
-    x = piece.unknown
-    return np.asarray(design @ real_map(_real_unless(transform, x), x.is_complex))
-
-
-def _real_unless(array: Array, x: Unknown) -> Array:
+def _real_unless(array: Any, x: Unknown) -> Any:
     if np.iscomplexobj(array) and not x.is_complex:
         raise PropertyError(f"the penalty is complex, but {x!r} is real; give it dtype=complex")
     return array
 
 
-def _noise_share(form: StandardForm, q: Array) -> float:
+def _noise_share(form: Form, q: Array) -> float:
     hat = q * form.spectrum
     residual = (1 - hat) ** 2 @ form.projections**2 + form.remainder
-    gains = q * form.singular_values
-    noise = np.sqrt(residual / max(form.count - hat.sum(), 1)) * norm(gains)
+    gains = q * np.sqrt(form.spectrum)
+    level = np.sqrt(residual / max(form.count - hat @ form.multiplicity, 1))
+    noise = level * norm(gains * np.sqrt(form.multiplicity))
     return ratio(float(noise), norm(gains * form.projections))

@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from opalg.arrays import Array
-from opalg.discrete.standard_form import StandardForm
+from opalg.discrete.form import Form
 from opalg.regularize.schemes import Scheme
 
 # Criteria are functions of log α.
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     reason: str
 
 
-def default_alpha(form: StandardForm, scheme: Scheme) -> Choice:
+def default_alpha(form: Form, scheme: Scheme) -> Choice:
     """Choose α from the data alone."""
     if not len(form.spectrum) or not form.misfit(form.spectrum[:1]).all():
         return Choice(float(form.spectrum[0]) if len(form.spectrum) else 1.0, "immaterial")
@@ -44,8 +44,8 @@ def default_alpha(form: StandardForm, scheme: Scheme) -> Choice:
     def robust_gcv(log_alpha: Array) -> Array:
         hat = form.spectrum * scheme.filter(form.spectrum, np.exp(log_alpha)[:, np.newaxis])
         residual = (1 - hat) ** 2 @ form.projections**2 + form.remainder
-        freedom = (1 - hat).sum(axis=1) + (form.count - len(form.spectrum))
-        robustness = 0.1 + 0.9 * (hat**2).sum(axis=1) / form.count
+        freedom = (1 - hat) @ form.multiplicity + max(form.count - form.multiplicity.sum(), 0)
+        robustness = 0.1 + 0.9 * hat**2 @ form.multiplicity / form.count
         return np.asarray(np.log(residual * robustness / freedom**2))
 
     if np.ptp(deviance(grid)) < 1e-8:  # one reading, say: signal and noise look alike

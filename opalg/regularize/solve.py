@@ -45,4 +45,5 @@ def solve(
         if not limits:
             return refine(WellPosed(system), backend, tol)
         scheme = Tikhonov(0)
-    return refine(Regularized(system, scheme, limits, noises), backend, tol)
+    is_sized = isinstance(backend, Backend) and backend.size is not None
+    return refine(Regularized(system, scheme, limits, noises, is_sized), backend, tol)

@@ -3,12 +3,16 @@
 from opalg.spaces.finite import Euclidean, Finite, Points
 from opalg.spaces.interval import L2
 from opalg.spaces.products import (
+    Box,
+    Grid,
     Hilbert,
     Tensor,
     atoms,
     components,
     dimension_of,
     finite_size,
+    grid_points,
+    has_faint_tails,
     is_finite,
     tensor,
 )
@@ -16,9 +20,11 @@ from opalg.spaces.space import DirectSum, Space, as_space, direct_sum, require_m
 
 __all__ = [
     "L2",
+    "Box",
     "DirectSum",
     "Euclidean",
     "Finite",
+    "Grid",
     "Hilbert",
     "Points",
     "Space",
@@ -29,6 +35,8 @@ __all__ = [
     "dimension_of",
     "direct_sum",
     "finite_size",
+    "grid_points",
+    "has_faint_tails",
     "is_finite",
     "require_match",
     "tensor",

@@ -1,12 +1,16 @@
 """Abstract spaces, and tensor products."""
 
 import math
-from functools import reduce
+from collections.abc import Sequence
+from functools import cached_property, reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from opalg.errors import SpaceError
+from opalg.arrays import Array, as_array
+from opalg.errors import DataError, SpaceError
 from opalg.spaces.finite import Finite
+from opalg.spaces.interval import L2
 from opalg.spaces.space import DirectSum, Space, as_space
 from opalg.values import immutable
 
@@ -35,6 +39,8 @@ class Tensor(Space):
 class Grid(Finite, Tensor):
     """A tensor product of finite spaces. Its values have an axis for each, or come in C order."""
 
+    factors: tuple[Finite, ...]
+
     def __init__(self, factors: tuple[Finite, ...]) -> None:
         weighted = any(factor.weights is not None for factor in factors)
         weights = reduce(np.kron, (f.root_weights**2 for f in factors)) if weighted else None
@@ -43,19 +49,58 @@ class Grid(Finite, Tensor):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(factor.size for factor in self.factors if isinstance(factor, Finite))
+        return tuple(factor.size for factor in self.factors)
+
+    @property
+    def dimension(self) -> int:
+        return sum(factor.dimension or 1 for factor in self.factors)
+
+    @cached_property
+    def locations(self) -> Array:
+        return grid_points([factor.locations for factor in self.factors])
+
+
+@immutable
+class Box(Tensor):
+    """Functions of several variables: a tensor product of intervals."""
+
+    factors: tuple[L2, ...]
+
+    @property
+    def dimension(self) -> int:
+        """How many coordinates a location has."""
+        return len(self.factors)
+
+    def inside(self, t: ArrayLike) -> Array:
+        """`t` as an array of locations, with the coordinates of each along the last axis."""
+        t = as_array(t, "the locations", real=True) if np.size(t) else np.zeros(np.shape(t))
+        if t.shape[-1:] != (self.dimension,):
+            raise DataError(
+                f"locations in {self} need a row of {self.dimension} numbers each, "
+                f"but their shape is {t.shape}"
+            )
+        return np.stack([axis.inside(t[..., i]) for i, axis in enumerate(self.factors)], axis=-1)
+
+
+def grid_points(axes: Sequence[Array]) -> Array:
+    """Every combination of locations from the axes, with a row for each, in C order."""
+    indices = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
+    return np.column_stack([axis[index] for axis, index in zip(axes, indices, strict=True)])
 
 
 def tensor(*spaces: Space) -> Space:
-    """X ⊗ Y ⊗ …, the space that `kron` acts on. The product of one space is that space."""
+    """X ⊗ Y ⊗ …, the space of several variables. The product of one space is that space."""
     checked = [as_space(space, "each factor of a tensor product") for space in spaces]
     factors = tuple(f for s in checked for f in (s.factors if isinstance(s, Tensor) else [s]))
     if not factors:
         raise SpaceError("a tensor product needs at least one space")
     finite = tuple(factor for factor in factors if isinstance(factor, Finite))
-    return (
-        factors[0] if len(factors) == 1 else Grid(finite) if finite == factors else Tensor(factors)
-    )
+    intervals = tuple(factor for factor in factors if isinstance(factor, L2))
+    if len(factors) == 1:
+        return factors[0]
+    if len(finite) == len(factors):
+        return Grid(finite)
+    return Box(intervals) if len(intervals) == len(factors) else Tensor(factors)
 
 
 def components(space: Space) -> tuple[Space, ...]:
@@ -80,6 +125,11 @@ def dimension_of(space: Space) -> float | None:
     if len(known) < len(parts) and math.inf not in known:
         return None
     return sum(known) if isinstance(space, DirectSum) else math.prod(known)
+
+
+def has_faint_tails(space: Space) -> bool:
+    """Whether a weight runs to an infinite end, so that the norm says little of values there."""
+    return any(isinstance(atom, L2) and atom.window and atom.weight for atom in atoms(space))
 
 
 def is_finite(space: Space) -> bool:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.testing import assert_allclose
 
-from opalg.algebra.constructors import covariance, evaluation, functional, integral, multiplication
+from opalg.algebra.constructors import evaluation, functional, multiplication
 from opalg.algebra.equations import Eq, unknown
+from opalg.algebra.fusion import prepare
+from opalg.algebra.integrals import convolution, covariance, integral
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Gaussian
-from opalg.discrete.backend import Backend, choose_backend
+from opalg.discrete.backend import Backend, as_backend
 from opalg.discrete.evaluation import evaluate
 from opalg.discrete.gauss import composite_rule
 from opalg.discrete.spectra import eig, svd
@@ -19,6 +21,7 @@ from opalg.spaces import L2
 from opalg.testing.checks import check_adjoint
 
 _PLAIN, _WEIGHTED = L2(0, 1), L2(1, 3, weight=np.exp)
+_CIRCLE = L2(0, 2 * np.pi, periodic=True)
 _T = np.array([0.1, 0.5, 0.9])
 
 
@@ -34,7 +37,7 @@ class BackendContract:
     tol = 1e-9
 
     def test_bases_are_orthonormal_and_grow(self) -> None:
-        for space in (_PLAIN, _WEIGHTED, L2(1, 50, log=True)):
+        for space in (_PLAIN, _WEIGHTED, _CIRCLE, L2(1, 50, log=True)):
             if (backend := self._serving(integral(1, space))) is None:
                 continue
             coarse, fine = backend.basis(space, 0), backend.basis(space, 1)
@@ -61,6 +64,20 @@ class BackendContract:
             self._agrees(result.values, (np.pi * np.array([0.5, 1.5, 2.5])) ** -2, result.error)
             readings = evaluate(evaluation(_PLAIN, _T) @ K @ 1, **self._options)
             self._agrees(np.asarray(readings), _T - _T**2 / 2, readings.error)
+
+    def test_a_convolution(self) -> None:
+        K = convolution(lambda u: np.exp(-np.abs(u)), _PLAIN)
+        if self._serving(K):
+            result = evaluate(K @ 1, **self._options)
+            self._agrees(result(_T), 2 - np.exp(-_T) - np.exp(_T - 1), result.error)
+
+    def test_a_periodic_convolution(self) -> None:
+        K = convolution(lambda u: 1 / (1.25 - np.cos(u)), _CIRCLE)  # Poisson's, for the radius ½
+        if self._serving(K):
+            result = eig(K, 4, **self._options)
+            self._agrees(result.values, 8 * np.pi / 3 / np.array([1, 2, 2, 4]), result.error)
+            image = evaluate(K @ np.sin, **self._options)
+            self._agrees(image(_T), 4 * np.pi / 3 * np.sin(_T), image.error)
 
     def test_adjoints(self) -> None:
         K = integral(lambda t, s: np.sin(t + 2 * s) + 1j * s, _WEIGHTED, _PLAIN)
@@ -94,8 +111,8 @@ class BackendContract:
         return {"backend": self.backend, "tol": self.tol}
 
     def _serving(self, expression: Any) -> Backend | None:
-        backend = choose_backend(self.backend, expression)
-        return backend if backend.cost(expression) < np.inf else None
+        backend = as_backend(self.backend)
+        return backend if backend.cost(prepare(expression)) < np.inf else None
 
     def _agrees(self, found: Any, exact: Any, error: float) -> None:
         assert error <= self.tol

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from opalg.algebra.constructors import block, identity, integral, multiplication, zero
+from opalg.algebra.constructors import block, identity, kron, multiplication, zero
+from opalg.algebra.integrals import integral
 from opalg.algebra.operators import Operator
 from opalg.algebra.scalars import scalar
-from opalg.algebra.symbols import function_of, kron, symbol
+from opalg.algebra.symbols import function_of, symbol
 from opalg.kernels import gaussian
 from opalg.regularize.schemes import Tikhonov
 from opalg.spaces import DirectSum, Finite, Space, Tensor, direct_sum, tensor

@@ -71,7 +71,7 @@ def inner_product(f: Vector, g: Vector) -> complex:
         return sum(inner_product(f[i], g[i]) for i in range(len(space.parts)))
     if not isinstance(space, L2):
         return complex(weights_of(space) @ (np.ravel(f) * np.ravel(g).conj()))
-    breaks = [v.breaks for v in (f, g) if isinstance(v, Curve)]
+    breaks = [own for v in (f, g) if isinstance(v, Curve) for own in v.breaks]
     mesh = space.with_breaks(np.concatenate([space.spread(np.linspace(0, 1, 9)), *breaks]))
     u, weights = (x.ravel() for x in composite_rule(mesh.edges, 32))
     s = space.location(u)
@@ -116,6 +116,8 @@ def _leaf(node: Operator, source: Array, target: Array) -> Array:
             return np.zeros((len(target), len(source)))
         case nodes.Matrix():
             return node.array
+        case nodes.Sparse():
+            return np.asarray(node.array.toarray())
         case nodes.Multiplication():
             return np.diag(np.ravel(node.multiplier))
         case nodes.Columns():

@@ -55,7 +55,7 @@ class Function(ABC):
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
     def sums(self, t: Array, s: Array, weights: Array, compiled: bool = False) -> Array:
-        """`table(t, s) @ weights`, without the table."""
+        """`table(t, s) @ weights`, without the table. `weights` may have several columns."""
         rows = blocks(len(t), 8 * _CACHE_SIZED // len(s))
         return np.concatenate([self.table(t[block], s) @ weights for block in rows])
 

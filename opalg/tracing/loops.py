@@ -51,6 +51,7 @@ def sums(t, s, constants, weights, out):
 """
 _PAIRS_PER_TASK = 1 << 22  # a few milliseconds, so that Ctrl-C is heard
 _COLUMNS_IN_CACHE = 4096
+_ROWS_IN_CACHE = 64
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Loops:
 
     def sums(self, t: Array, s: Array, weights: Array) -> Array:
         down, across = self._coordinates(t, s)
-        out = np.zeros(len(t), complex if self.formula.is_complex else weights.dtype)
+        constants = self.formula.constants
+        dtype = complex if self.formula.is_complex else weights.dtype
+        out = np.zeros((len(t), *weights.shape[1:]), dtype)
         tiles = [
             (across[..., columns].copy(), weights[columns].copy())
             for columns in blocks(len(s), _COLUMNS_IN_CACHE)
@@ -78,7 +81,12 @@ class Loops:
 
         def add_up(rows: slice) -> None:
             for points, tile_weights in tiles:
-                self.sums_loop(down[rows], points, self.formula.constants, tile_weights, out[rows])
+                if weights.ndim == 1:
+                    self.sums_loop(down[rows], points, constants, tile_weights, out[rows])
+                    continue
+                for some in blocks(rows.stop - rows.start, _ROWS_IN_CACHE):  # for all the columns
+                    tile = self.table(t[rows][some], points[:, 0].T if s.ndim > 1 else points[0, 0])
+                    out[rows][some] += tile @ tile_weights
 
         # Python's threads, unlike numba's own pool, survive a fork and concurrent callers.
         with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:

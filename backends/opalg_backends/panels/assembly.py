@@ -4,12 +4,16 @@ The kernel is sampled at the Gauss nodes of every panel. That settles each block
 is smooth. Blocks that a kink crosses, or that the nodes do not resolve, are integrated again.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from opalg.arrays import EPSILON, Array, blocks
 from opalg.discrete import Basis, BoundKernel, FiniteBasis
+from opalg.discrete.gauss import spacing
 from opalg.kernels.features import DIAGONAL, Line
-from opalg_backends.panels.adaptive import integrate
+from opalg_backends.panels import lags
+from opalg_backends.panels.adaptive import SLIVER, integrate
 from opalg_backends.panels.basis import PanelBasis
 
 _SAMPLES_AT_ONCE = 1 << 17
@@ -20,65 +24,85 @@ def assemble(kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> 
     """The matrix in the coordinates of the two bases."""
     assert isinstance(columns, PanelBasis)
     if isinstance(rows, FiniteBasis):
-        modes = _at_points(kernel, rows.locations, columns)
+        modes = point_rows(kernel, rows.locations, columns).corrected()
         return np.asarray(columns.from_modes(modes) * rows.root_weights[:, np.newaxis])
     assert isinstance(rows, PanelBasis)
     modes = columns.from_modes(_between_panels(kernel, rows, columns))
     return rows.from_modes(modes.transpose(2, 0, 1)).T
 
 
-def _at_points(kernel: BoundKernel, t: Array, columns: PanelBasis) -> Array:
+class Rows(NamedTuple):
+    """Some rows by Gauss's rule, and the `exact` blocks at the places where that fails."""
+
+    modes: Array
+    down: Array
+    across: Array
+    exact: Array
+
+    def corrected(self) -> Array:
+        modes = self.modes.astype(np.result_type(self.modes, self.exact), copy=False)
+        if len(self.down):
+            modes[self.down, ..., self.across, :] = self.exact
+        return modes
+
+
+def point_rows(kernel: BoundKernel, t: Array, columns: PanelBasis) -> Rows:
     """∫ k(t, s) φ(s) dμ(s), with the axes (t, panel, mode)."""
     steps = blocks(len(t), _SAMPLES_AT_ONCE // columns.samples.size)
     parts = [_sample(kernel, t[block], columns) for block in steps]
     modes, misfit = map(np.concatenate, zip(*parts, strict=True))
-    scale = _scale(modes / columns.root_mass[:, np.newaxis] * _importance(columns)[:, np.newaxis])
-    redo = ~(misfit * _importance(columns) <= max(kernel.accuracy, 32 * EPSILON) * scale)
-    redo |= _crossed(kernel.lines, t, t, columns)
+    redo = _crossed(kernel, t, t, columns)
+    sizes = modes / columns.root_mass[:, np.newaxis] * columns.importance(kernel)[:, np.newaxis]
+    scale = _scale(sizes[~redo] if kernel.singular else sizes)
+    redo |= ~(misfit * columns.importance(kernel) <= max(kernel.accuracy, 32 * EPSILON) * scale)
     points, panels = np.nonzero(redo)
-    if len(points):
-        exact = _inner(kernel, t[points], columns, panels, scale)
-        modes = modes.astype(np.result_type(modes, exact), copy=False)
-        modes[points, panels] = exact
-    return modes
+    if not len(points):
+        return Rows(modes, points, panels, np.empty(0))
+    inner = lags.at_points if _is_shift_invariant(kernel, columns) else _inner
+    return Rows(modes, points, panels, inner(kernel, t[points], columns, panels, scale))
+
+
+def is_toeplitz(kernel: BoundKernel, rows: PanelBasis, columns: PanelBasis) -> bool:
+    """Whether each diagonal of blocks repeats one block."""
+    widths = rows.high - rows.low
+    uniform = np.ptp(widths) <= 1e-13 * widths[0] * len(widths) + 4 * spacing(*rows.space.span)
+    return rows is columns and len(widths) > 2 and uniform and _is_shift_invariant(kernel, rows)
 
 
 def _between_panels(kernel: BoundKernel, rows: PanelBasis, columns: PanelBasis) -> Array:
     """∬ ψ(t) k(t, s) φ(s), with the axes (row panel, row mode, column panel, column mode)."""
     count = rows.panels
-    uniform = np.ptp(rows.high - rows.low) <= 1e-13 * (rows.high[0] - rows.low[0]) * count
-    if not (rows is columns and count > 2 and uniform and _is_shift_invariant(kernel, rows)):
-        return _block_rows(kernel, rows, np.arange(count), columns)
+    if not is_toeplitz(kernel, rows, columns):
+        return panel_rows(kernel, rows, np.arange(count), columns).corrected()
     # The matrix is block Toeplitz: its first and last block rows hold every block.
-    first, last = _block_rows(kernel, rows, np.array([0, count - 1]), columns)
+    first, last = panel_rows(kernel, rows, np.array([0, count - 1]), columns).corrected()
     diagonals = np.concatenate([last[:, :-1], first], axis=1)
     return np.stack([diagonals[:, start : start + count] for start in range(count)[::-1]])
 
 
-def _block_rows(kernel: BoundKernel, rows: PanelBasis, panels: Array, columns: PanelBasis) -> Array:
+def panel_rows(kernel: BoundKernel, rows: PanelBasis, panels: Array, columns: PanelBasis) -> Rows:
     """The blocks in some row panels."""
     steps = blocks(len(panels), _SAMPLES_AT_ONCE // (rows.samples.shape[1] * columns.samples.size))
     parts = [_sample_blocks(kernel, rows, panels[block], columns) for block in steps]
     modes, misfit = map(np.concatenate, zip(*parts, strict=True))
-    importance = np.outer(_importance(rows)[panels], _importance(columns))
+    importance = np.outer(rows.importance(kernel)[panels], columns.importance(kernel))
     masses = np.outer(rows.root_mass[panels], columns.root_mass)
-    scale = _scale(modes * (importance / masses)[:, np.newaxis, :, np.newaxis])
-    redo = ~(misfit * importance <= max(kernel.accuracy, 32 * EPSILON) * scale)
-    start, stop = (rows.space.location(side[panels]) for side in (rows.low, rows.high))
-    found, across = np.nonzero(redo | _crossed(kernel.lines, start, stop, columns))
+    start, stop = (rows.space.location(end[panels]) for end in rows.ends)
+    redo = _crossed(kernel, start, stop, columns)
+    sizes = modes.swapaxes(1, 2) * (importance / masses)[..., np.newaxis, np.newaxis]
+    scale = _scale(sizes[~redo] if kernel.singular else sizes)
+    redo |= ~(misfit * importance <= max(kernel.accuracy, 32 * EPSILON) * scale)
+    found, across = np.nonzero(redo)
     if not len(found):
-        return modes
+        return Rows(modes, found, across, np.empty(0))
     down = panels[found]
     distinct, copies = _distinct_blocks(kernel, rows, down, columns, across)
-    exact = np.concatenate(
-        [
-            _outer(kernel, rows, down[distinct[some]], columns, across[distinct[some]], scale)
-            for some in blocks(len(distinct), _BLOCKS_AT_ONCE)
-        ]
-    )
-    modes = modes.astype(np.result_type(modes, exact), copy=False)
-    modes[found, :, across] = exact[copies]
-    return modes
+    outer = lags.between_panels if _is_shift_invariant(kernel, rows, columns) else _outer
+    exact = [
+        outer(kernel, rows, down[distinct[some]], columns, across[distinct[some]], scale)
+        for some in blocks(len(distinct), _BLOCKS_AT_ONCE)
+    ]
+    return Rows(modes, found, across, np.concatenate(exact)[copies])
 
 
 def _sample(kernel: BoundKernel, t: Array, columns: PanelBasis) -> tuple[Array, Array]:
@@ -109,16 +133,28 @@ def _sample_blocks(
 
 
 def _inner(
-    kernel: BoundKernel, t: Array, columns: PanelBasis, panels: Array, scale: float
+    kernel: BoundKernel,
+    t: Array,
+    columns: PanelBasis,
+    panels: Array,
+    scale: float,
+    slack: Array | None = None,
 ) -> Array:
     """∫ k(t[i], s) φ(s) dμ(s) over panels[i], with the axes (i, mode)."""
-    lines = _cut_lines(kernel) if t.ndim == 1 else []  # none where t has several coordinates
-    cuts = np.reshape([line.s_at(t) for line in lines], (len(lines), len(t))).T
+    paths = kernel.paths + [DIAGONAL] * (DIAGONAL not in kernel.lines)
+    cuts = [path.s_at(t) for path in paths if t.ndim == 1]  # none where t has several coordinates
 
     def sample(owners: Array, s: Array) -> Array:
         return kernel.table(t[owners], s)[..., np.newaxis]
 
-    return integrate(sample, columns, panels, cuts, kernel, scale)[..., 0]
+    rows = np.reshape(cuts, (len(cuts), len(t))).T
+    if kernel.samples:
+        rows = np.hstack([rows, t[:, np.newaxis] - kernel.samples.knots(0)])
+    alone = slack is None  # or else the outer integral will see any noise that is left
+    found = integrate(
+        sample, columns, panels, rows, kernel, scale, 1 if slack is None else slack, alone
+    )
+    return found[..., 0]
 
 
 def _outer(
@@ -131,13 +167,24 @@ def _outer(
 ) -> Array:
     """The blocks (down[i], across[i]), split where a line enters or leaves the column panel."""
     sides = [columns.space.location(side[across]) for side in (columns.low, columns.high)]
-    cuts = np.array([line.swapped().s_at(s) for line in _cut_lines(kernel) for s in sides]).T
+    span = [rows.space.location(end[down]) for end in rows.ends]
+    straight = [line.swapped().s_at(s) for line in _cut_lines(kernel) for s in sides]
+    bent = [bend.crossings(s, *span) for bend in kernel.bends for s in sides]
+    cuts = np.column_stack([*straight, *bent])
+    largest = rows.importance(kernel).max()
     # In these units an inner integral is as large as the kernel, which `scale` measures.
-    units = (_importance(columns) / columns.root_mass)[across, np.newaxis, np.newaxis]
+    units = (columns.importance(kernel) / columns.root_mass)[across, np.newaxis, np.newaxis]
 
     def sample(owners: Array, t: Array) -> Array:
         panels = np.repeat(across[owners], t.shape[1])
-        inner = _inner(kernel, t.ravel(), columns, panels, scale / _importance(rows).max())
+        slack = None
+        if kernel.singular:  # the nodes that crowd towards a cut have little weight
+            gaps = np.abs(t[..., np.newaxis] - cuts[owners, np.newaxis]).min(axis=2)
+            shares = gaps / (span[1] - span[0])[owners, np.newaxis]
+            shares **= 1 + min([0, *(law.exponent for law in rows.space.laws if law)])
+            weights = (rows.importance(kernel) / largest)[down[owners], np.newaxis]
+            slack = (1 / (10 * shares).clip(1e-8, 1) / weights).ravel()
+        inner = _inner(kernel, t.ravel(), columns, panels, scale / largest, slack)
         return np.asarray(inner.reshape(*t.shape, -1) * units[owners])
 
     return np.asarray(integrate(sample, rows, down, cuts, kernel, scale, slack=30) / units)
@@ -161,7 +208,7 @@ def _distinct_blocks(
 
 
 def _is_shift_invariant(kernel: BoundKernel, *bases: PanelBasis) -> bool:
-    return kernel.stationary and not any(basis.space.weight or basis.space.log for basis in bases)
+    return kernel.stationary and all(basis.space.is_uniform for basis in bases)
 
 
 def _cut_lines(kernel: BoundKernel) -> list[Line]:
@@ -169,22 +216,20 @@ def _cut_lines(kernel: BoundKernel) -> list[Line]:
     return sorted(line for line in kernel.lines | {DIAGONAL} if line.a and line.b)
 
 
-def _crossed(lines: frozenset[Line], start: Array, stop: Array, columns: PanelBasis) -> Array:
-    """Whether a line meets each column panel while t runs from each `start` to its `stop`."""
+def _crossed(kernel: BoundKernel, start: Array, stop: Array, columns: PanelBasis) -> Array:
+    """Whether a kink meets each column panel while t runs from each `start` to its `stop`."""
     crossed = np.zeros((len(start), columns.panels), dtype=bool)
     edges = columns.space.location(columns.edges)
-    for line in lines:
-        if line.b:
-            first, last = line.s_at(start[:, np.newaxis]), line.s_at(stop[:, np.newaxis])
-            crossed |= (np.maximum(first, last) > edges[:-1]) & (
-                np.minimum(first, last) < edges[1:]
-            )
+    margin = SLIVER * EPSILON * np.abs(edges) * kernel.singular
+    t = np.linspace(start, stop, 33 if kernel.bends else 2)
+    paths = [path.s_at(t) for path in kernel.paths]
+    if kernel.samples:
+        knots = kernel.samples.knots(0)
+        paths.append(np.array([start - knots[-1], stop - knots[0]]))
+    for s in paths:
+        first, last = s.min(axis=0)[:, np.newaxis], s.max(axis=0)[:, np.newaxis]
+        crossed |= (last > (edges - margin)[:-1]) & (first < (edges + margin)[1:])
     return crossed
-
-
-def _importance(basis: PanelBasis) -> Array:
-    """The root of the mean density on each panel: how much an error there matters."""
-    return np.asarray(basis.root_mass / np.sqrt(basis.high - basis.low))
 
 
 def _scale(coefficients: Array) -> float:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from opalg.arrays import EPSILON, Array, blocks
-from opalg.discrete import Basis
-from opalg.discrete.gauss import composite_rule, end_check, legendre_rule, probed
+from opalg.discrete import Basis, BoundKernel
+from opalg.discrete.gauss import end_check, measure_rule, probed
+from opalg.discrete.maps import Map, as_map
 from opalg.spaces import L2
 from opalg_backends.panels.mesh import Mesh
 from opalg_backends.panels.polynomials import Recurrence, lanczos, legendre
@@ -36,7 +38,37 @@ def _unweighted(count: int, order: int) -> _Reference:
     return _Reference.of(legendre(count), count, order)
 
 
-class PanelBasis(Basis):
+class Panels:
+    """Intervals in the coordinate of `space`, each with `order` orthonormal polynomials."""
+
+    def __init__(
+        self, space: L2, low: Array, high: Array, order: int, recurrence: Recurrence, masses: Array
+    ) -> None:
+        self.space, self.order, self.recurrence = space, order, recurrence
+        self.ends = self.low, self.high = low, high
+        self.root_mass = np.sqrt(masses)
+
+    @staticmethod
+    def between(low: Array, high: Array, order: int) -> "Panels":
+        """With no weight. They may overlap."""
+        return Panels(L2(low.min(), high.max()), low, high, order, legendre(order), high - low)
+
+    def importance(self, kernel: BoundKernel) -> Array:
+        """How much an error in the mean of the kernel over each panel matters.
+
+        It is the root of the mean density. A singular kernel is huge on a narrow panel, which
+        then counts for its share of the norm.
+        """
+        widths = np.ptp(self.space.span) if kernel.singular else self.high - self.low
+        return np.asarray(self.root_mass / np.sqrt(widths))
+
+    def local(self, panels: Array, u: Array) -> Array:
+        """A row of coordinates `u` for each of `panels`, moved to [−1, 1]."""
+        low, high = self.low[panels, np.newaxis], self.high[panels, np.newaxis]
+        return np.asarray((u - low) * (2 / (high - low)) - 1)
+
+
+class PanelBasis(Panels, Basis):
     """`mesh.order` polynomials on each panel, sampled at that many Gauss nodes and `extra` more.
 
     Work is done in the *modes*, the orthonormal polynomials of each panel. The coordinates
@@ -45,23 +77,19 @@ class PanelBasis(Basis):
     """
 
     def __init__(self, space: L2, mesh: Mesh, extra: int, nodal: bool) -> None:
-        self.space = space
+        low, high, count = mesh.edges[:-1], mesh.edges[1:], mesh.order + extra
+        if space.weight is None:
+            recurrence, masses = legendre(count), high - low
+            self.reference = _unweighted(count, mesh.order)
+        else:
+            nodes, weights = measure_rule(space, mesh.edges, count + 24)
+            recurrence, masses = lanczos(nodes, weights, count), weights.sum(axis=1)
+            self.reference = _Reference.of(recurrence, count, mesh.order)
+        super().__init__(space, low, high, mesh.order, recurrence, masses)
         self.mesh = mesh
-        self.order = mesh.order
-        self.low, self.high = mesh.edges[:-1], mesh.edges[1:]
-        self.panels = len(self.low)
+        self.panels = len(low)
         self.size = self.panels * self.order - mesh.short
         self._nodal = nodal
-        count = self.order + extra
-        if space.weight is None:
-            self.recurrence, self.reference = legendre(count), _unweighted(count, self.order)
-            self.root_mass = np.sqrt(self.high - self.low)
-        else:
-            nodes, weights = composite_rule(mesh.edges, count + 24)
-            masses = weights * space.density(nodes)
-            self.recurrence = lanczos(legendre_rule(count + 24)[0], masses, count)
-            self.reference = _Reference.of(self.recurrence, count, self.order)
-            self.root_mass = np.sqrt(masses.sum(axis=1))
 
     @property
     def edges(self) -> Array:
@@ -73,16 +101,28 @@ class PanelBasis(Basis):
         nodes = probed(self.reference.nodes, PROBE_INSET, self.low, self.high)
         return np.asarray(self.space.location(nodes))
 
-    def local(self, panels: Array, u: Array) -> Array:
-        """A row of coordinates `u` for each of `panels`, moved to [−1, 1]."""
-        low, high = self.low[panels, np.newaxis], self.high[panels, np.newaxis]
-        return np.asarray((u - low) * (2 / (high - low)) - 1)
-
     def at(self, points: Array) -> Array:
         panels, values = self._modes_at(points)
         modes = np.zeros((len(points), self.panels, self.order))
         modes[np.arange(len(points)), panels] = values.T
         return self.from_modes(modes)
+
+    def sampler(self, points: Array) -> Any:
+        panels, values = self._modes_at(points)
+        columns = panels[:, np.newaxis] * self.order + np.arange(self.order)
+        compressed = values.T.ravel(), columns.ravel(), np.arange(len(points) + 1) * self.order
+        modes = scipy.sparse.csr_array(compressed, (len(points), self.panels * self.order))
+        return as_map(modes) @ self.modes_map
+
+    @property
+    def modes_map(self) -> Map:
+        """From coordinates to the coefficients of the modes, panel by panel."""
+        return Map(
+            (self.panels * self.order, self.size),
+            float,
+            lambda x: self._to_modes(x.T).reshape(x.shape[1], -1).T,
+            lambda y: self.from_modes(y.T.reshape(-1, self.panels, self.order)).T,
+        )
 
     def evaluate(self, coefficients: Array, points: Array) -> Array:
         modes = self._to_modes(coefficients).T
@@ -114,10 +154,11 @@ class PanelBasis(Basis):
         inside *= (2 * self.root_mass / (self.high - self.low))[:, np.newaxis]
 
         ends = self.recurrence.values(np.tile([-1.0, 1.0], (self.panels, 1)), self.order).T
-        jumps = (modes * ends[0]).sum(axis=-1)[..., 1:] - (modes * ends[1]).sum(axis=-1)[..., :-1]
-        jumps = np.where(np.abs(jumps) > 300 * noise * size, jumps, 0)
-        spikes = jumps * self.space.density(self.low[1:]) / self.root_mass[1:]
-        inside[..., 1:, :] += spikes[..., np.newaxis] * ends[0, 1:]
+        jumps = (modes * ends[0]).sum(axis=-1) - np.roll((modes * ends[1]).sum(axis=-1), 1, axis=-1)
+        joined = slice(0 if self.space.periodic else 1, None)
+        jumps = np.where(np.abs(jumps) > 300 * noise * size, jumps, 0)[..., joined]
+        spikes = jumps * self.space.density(self.low[joined]) / self.root_mass[joined]
+        inside[..., joined, :] += spikes[..., np.newaxis] * ends[0, joined]
         return self.from_modes(inside).T
 
     def from_modes(self, modes: Array) -> Array:
@@ -143,8 +184,9 @@ class PanelBasis(Basis):
     @cached_property
     def _rotation(self) -> Array:
         shape = (self.panels, self.order, self.order)
-        rotation = np.broadcast_to(self.recurrence.gauss(self.order)[1], shape).copy()
+        rotation = np.broadcast_to(self.recurrence.gauss(self.order)[1], shape)
         if short := self.mesh.short:
+            rotation = rotation.copy()
             rotation[:short] = np.eye(self.order)
             rotation[:short, :-1, :-1] = self.recurrence.gauss(self.order - 1)[1][:short]
         return rotation

@@ -70,9 +70,9 @@ def legendre(count: int) -> Recurrence:
 
 
 def lanczos(nodes: Array, masses: Array, count: int) -> Recurrence:
-    """The recurrence for point masses at `nodes`, with a row of `masses` for each panel."""
+    """The recurrence for point masses at `nodes`, with a row of each for each panel."""
     a, b = np.zeros((2, len(masses), count))
-    vectors = np.zeros((len(masses), count, len(nodes)))
+    vectors = np.zeros((len(masses), count, masses.shape[1]))
     # The floor keeps the recurrence from breaking down where the weight underflows.
     current = np.sqrt(np.maximum(masses / masses.sum(axis=1, keepdims=True), 1e-60))
     for j in range(count):

@@ -1,0 +1,80 @@
+"""Convolutions by FFT."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from opalg.algebra.operators import Integral, Operator
+from opalg.algebra.traversal import walk
+from opalg.arrays import Array
+from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
+from opalg.discrete.integral_maps import is_toeplitz
+from opalg.discrete.maps import as_dense, diagonal
+from opalg.discrete.structured import SMALL
+from opalg.kernels.features import is_stationary
+from opalg.spaces import L2, Finite, atoms
+from opalg_backends.fourier import convolutions
+from opalg_backends.fourier.waves import WaveBasis
+from opalg_backends.panels import assembly, embedded
+from opalg_backends.panels.basis import PanelBasis
+from opalg_backends.panels.mesh import Mesh, mesh_for, subdivided
+
+
+@dataclass(frozen=True)
+class Fourier(Backend):
+    """Trigonometric polynomials on a periodic space, by their values at evenly spaced nodes.
+
+    It serves any operator there, and convolutions on an interval with no weight. On an interval,
+    and once a kink needs a break, waves would ring, so it takes equal Gauss panels instead.
+    """
+
+    def basis(self, space: L2, level: int) -> Basis:
+        size = round((self.size or 32) * 1.5**level)
+        if space.periodic and not space.breaks:
+            return WaveBasis(space, size)
+        if space.breaks or not self.size:
+            mesh = mesh_for(space, level, self.size, orders=(16,))
+        else:  # many panels are short enough for a low order, which needs less memory
+            order = max(n for n in range(1, 17 if size <= 1 << 16 else 5) if size % n == 0)
+            mesh = Mesh(subdivided(space.edges, [size // order]), order)
+        return PanelBasis(space, mesh, extra=4, nodal=True)
+
+    def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
+        if rows is columns and convolutions.is_circular(columns, kernel):
+            return as_dense(self.implicit(kernel, rows, columns))
+        return embedded.assemble(kernel, rows, columns)
+
+    def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
+        if isinstance(rows, FiniteBasis):
+            t, space = rows.locations, columns.space
+            inside = t.ndim == 1 and space.a <= t.min() and t.max() <= space.b
+            if not (self.size and inside and rows.size * columns.size > SMALL):
+                return None
+            square = self.implicit(kernel, columns, columns)
+            return square and diagonal(rows.root_weights) @ columns.sampler(t) @ square
+        if rows is columns and convolutions.is_circular(columns, kernel):
+            return convolutions.of_waves(kernel, columns)
+        if isinstance(rows, PanelBasis) and rows is columns and rows.size**2 > SMALL:
+            even = assembly.is_toeplitz(kernel, rows, rows)
+            return convolutions.of_panels(kernel, rows) if even else None
+        return None
+
+    def cost(self, expression: Operator) -> float:
+        nodes = list(walk(expression))
+        sides = {side for node in nodes for side in (node.domain, node.codomain)}
+        axes = [atom for side in sides for atom in atoms(side) if isinstance(atom, L2)]
+        if not all(axis.is_uniform and axis.window is None for axis in axes):
+            return math.inf
+        integrals = [node for node in nodes if isinstance(node, Integral)]
+        others = [node for node in integrals if not is_stationary(node.kernel)]
+        periodic = all(axis.periodic for axis in axes)
+        if not periodic and any(not isinstance(node.domain, Finite) for node in others):
+            return math.inf
+        suits = periodic if axes else all(map(_is_between_even_grids, integrals))
+        return 0.4 if suits and integrals and not others else 3.0
+
+
+def _is_between_even_grids(node: Integral) -> bool:
+    X, Y = node.domain, node.codomain
+    finite = isinstance(X, Finite) and isinstance(Y, Finite)
+    return finite and is_toeplitz(BoundKernel.of(node.kernel), Y, X)  # type: ignore[arg-type]
