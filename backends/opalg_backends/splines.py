@@ -18,7 +18,7 @@ from opalg_backends.panels.basis import PanelBasis
 from opalg_backends.panels.embedded import Embedded, assemble
 from opalg_backends.panels.mesh import CROWDED_SIZE, Mesh, require_room, shared_out, subdivided
 
-_CUBIC, _WHILE_REFINING = 3, 7
+_CUBIC, _WHILE_REFINING = 3, 11
 _MOST_INTERVALS = 1600  # between two breaks
 
 
@@ -26,7 +26,7 @@ _MOST_INTERVALS = 1600  # between two breaks
 class Splines(Backend):
     """Galerkin in B-splines with even knots, made orthonormal for the space's measure.
 
-    With a `size` they are cubic, the statistician's sieve. Refinement uses the degree 7, which
+    With a `size` they are cubic, the statistician's sieve. Refinement uses the degree 11, which
     reaches ten digits with far fewer. `degree` overrides both. At a break they may jump.
     """
 
@@ -49,7 +49,7 @@ class Splines(Backend):
         ladder = range(max(CROWDED_SIZE // len(widths) - 1, 1), degree, 2)
         if level < len(ladder):
             return SplineBasis(space, ladder[level], np.ones(len(widths), dtype=int))
-        counts = np.ceil(6 * widths / widths.sum()).clip(2).astype(int)
+        counts = np.ceil(4 * widths / widths.sum()).clip(2).astype(int)
         return SplineBasis(space, degree, counts * 2 ** (level - len(ladder)))
 
     def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
@@ -74,7 +74,7 @@ class SplineBasis(Embedded):
 
     @cached_property
     def panels(self) -> PanelBasis:
-        return PanelBasis(self.space, Mesh(self.edges, self.degree + 1), extra=8, nodal=False)
+        return PanelBasis(self.space, Mesh(self.edges, self.degree + 1), extra=6, nodal=False)
 
     @cached_property
     def embedding(self) -> Any:

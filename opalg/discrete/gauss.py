@@ -1,5 +1,6 @@
 """Gauss rules that can tell whether they resolve what they sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -68,6 +69,32 @@ def probed(nodes: Array, inset: float, low: Array, high: Array) -> Array:
     margin = np.maximum(inset * width, np.minimum(64 * spacing(low, high), 1e-3 * width))
     samples[:, 0], samples[:, -1] = low + margin, high - margin
     return samples
+
+
+def rounding(space: L2, nodes: Array, inset: float, low: Array, high: Array) -> Array | None:
+    """How far each sample of `probed` falls short of its place; None where that cannot matter.
+
+    It matters on an interval that lies many of its lengths from the origin.
+    """
+    if space.log or spacing(*space.span) < 16 * EPSILON * np.ptp(space.span):
+        return None
+    places = np.pad((nodes + 1) / 2, [(0, 0)] * (nodes.ndim - 1) + [(1, 1)])
+    places[..., 0], places[..., -1] = inset, 1 - inset
+    reached = probed(nodes, inset, low, high) - low[:, np.newaxis]
+    return np.asarray(places * (high - low)[:, np.newaxis] - reached)
+
+
+def unrounded(
+    f: Callable[[Array], Array], s: Array, shortfall: Array | None, axis: int = 0
+) -> Array:
+    """f(s + shortfall), between two neighbouring floats. The values have the axes of s from `axis`."""
+    values = f(s)
+    if shortfall is None:
+        return values
+    step = np.copysign(np.spacing(s), shortfall)
+    shares = (shortfall / step).clip(0, 128).reshape(s.shape + (1,) * (values.ndim - axis - s.ndim))
+    with np.errstate(invalid="ignore"):
+        return np.asarray(values + (f(s + step) - values) * shares)
 
 
 def spacing(low: Array | float, high: Array | float) -> Array:

@@ -1,13 +1,14 @@
 """Adaptive quadrature of many integrands at once, each against the modes of one panel."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from opalg.arrays import Array, blocks
 from opalg.discrete import BoundKernel
-from opalg.discrete.gauss import checked_rule, spacing
+from opalg.discrete.gauss import checked_rule, rounding, spacing, unrounded
 from opalg.errors import ConvergenceError, DataError
 from opalg_backends.panels import graded
 from opalg_backends.panels.basis import PROBE_INSET, Panels
@@ -109,7 +110,8 @@ class _Quadrature:
         """Finish the pieces that can be finished. Gives which are to be halved instead."""
         owners, (low, high) = pieces.owners, pieces.ends.T
         u = self.rule.samples(low, high)
-        values = self._values(owners, u)
+        shortfall = rounding(self.basis.space, self.rule.nodes, PROBE_INSET, low, high)
+        values = unrounded(partial(self._values, owners), u, shortfall)
         tiny = high - low < _TINY * spacing(low, high)
         slivers = self.singular & (high - low < 1e-9 * np.ptp(self.basis.space.span))
         _repair(values, tiny | slivers, self.basis.space.location(u))
@@ -117,8 +119,10 @@ class _Quadrature:
         mass = np.abs(values[:, 1:-1]).max(axis=2).mean(axis=1) * share
         self.scale = max(self.scale, mass.max())
         allowed = self.accuracy[owners] * self.scale
-        # In a piece as small as rounding the samples mean nothing, and all of it is in doubt.
-        error = np.where(tiny, mass, self.rule.misfit(values, low, high) * share)
+        error = self.rule.misfit(values, low, high) * share
+        if tiny.any():  # the samples mean little, and beside a singularity nothing
+            spread = np.abs(values - values[:, :1]).max(axis=(1, 2)) * share
+            error = np.where(tiny, mass if self.singular else spread, error)
         values, divisible = values[:, 1:-1], divisible & ~tiny
         marked = pieces.kinds != _PLAIN
         anchored = (marked.sum(axis=1) == 1) & (high - low <= (pieces.reach * marked).sum(axis=1))
@@ -137,9 +141,11 @@ class _Quadrature:
         done = np.flatnonzero(~again)
         np.add.at(self.doubt, owners[done], (error * (error > allowed) * (depth > 0))[done])
         weights = self.rule.weights * ((high - low) / 2)[done, np.newaxis]
-        self.finished.append(
-            (owners[done], self._moments(owners[done], u[done, 1:-1], weights, values[done]))
-        )
+        x = self.basis.local(self.panels[owners[done]], u[done, 1:-1])
+        if shortfall is not None:
+            x += 2 * shortfall[done, 1:-1] / self.widths[owners[done], np.newaxis]
+        moments = self._moments(owners[done], u[done, 1:-1], x, weights, values[done])
+        self.finished.append((owners[done], moments))
         return np.asarray(again)
 
     def require_accuracy(self) -> None:
@@ -184,15 +190,15 @@ class _Quadrature:
         found.values[backwards] = found.values[backwards, ::-1]
         return found
 
-    def _moments(self, owners: Array, u: Array, weights: Array, values: Array) -> Array:
-        """Σ weights · density · values · φⱼ over the nodes `u` of each piece."""
+    def _moments(self, owners: Array, u: Array, x: Array, weights: Array, values: Array) -> Array:
+        """Σ weights · density · values · φⱼ over the nodes `u` of each piece, at x in its panel."""
         basis, panels = self.basis, self.panels[owners]
         if not len(u):
             return np.zeros((0, basis.order, values.shape[2]))
         mean = self.mean_density[owners, np.newaxis]
         density = mean if self.holds_density else basis.space.density(u)
         weighted = values * (weights * density / basis.root_mass[panels, np.newaxis])[..., None]
-        x, recurrence = basis.local(panels, u), basis.recurrence.of(panels)
+        recurrence = basis.recurrence.of(panels)
         if self.kernel.compiled and values.shape[2] == 1:
             from opalg_backends.compiled.moments import moments  # imports numba
 

@@ -4,13 +4,14 @@ The kernel is sampled at the Gauss nodes of every panel. That settles each block
 is smooth. Blocks that a kink crosses, or that the nodes do not resolve, are integrated again.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from opalg.arrays import EPSILON, Array, blocks
 from opalg.discrete import Basis, BoundKernel, FiniteBasis
-from opalg.discrete.gauss import spacing
+from opalg.discrete.gauss import unrounded
 from opalg.kernels.features import DIAGONAL, Line
 from opalg_backends.panels import lags
 from opalg_backends.panels.adaptive import SLIVER, integrate
@@ -65,7 +66,7 @@ def point_rows(kernel: BoundKernel, t: Array, columns: PanelBasis) -> Rows:
 def is_toeplitz(kernel: BoundKernel, rows: PanelBasis, columns: PanelBasis) -> bool:
     """Whether each diagonal of blocks repeats one block."""
     widths = rows.high - rows.low
-    uniform = np.ptp(widths) <= 1e-13 * widths[0] * len(widths) + 4 * spacing(*rows.space.span)
+    uniform = np.ptp(widths) <= 1e-13 * widths[0] * len(widths)
     return rows is columns and len(widths) > 2 and uniform and _is_shift_invariant(kernel, rows)
 
 
@@ -107,7 +108,8 @@ def panel_rows(kernel: BoundKernel, rows: PanelBasis, panels: Array, columns: Pa
 
 def _sample(kernel: BoundKernel, t: Array, columns: PanelBasis) -> tuple[Array, Array]:
     """By the Gauss rule of each panel: the integrals (t, panel, mode), and misfits (t, panel)."""
-    values = kernel.table(t, columns.samples.ravel())
+    shortfall = None if columns.shortfall is None else columns.shortfall.ravel()
+    values = unrounded(partial(kernel.table, t), columns.samples.ravel(), shortfall, axis=1)
     values = values.reshape(len(t), *columns.samples.shape).swapaxes(0, 1)
     with np.errstate(invalid="ignore", over="ignore"):
         modes = values[..., 1:-1] @ (columns.reference.analysis * columns.root_mass[:, None, None])
@@ -120,14 +122,20 @@ def _sample_blocks(
 ) -> tuple[Array, Array]:
     """By both Gauss rules: the blocks in some row panels, and the misfit of each block."""
     t = rows.samples[panels]
-    inner, misfit = _sample(kernel, t.ravel(), columns)
-    inner = inner.reshape(*t.shape, -1)
+    misfits = []
+
+    def along_s(at: Array) -> Array:
+        modes, misfit = _sample(kernel, at.ravel(), columns)
+        misfits.append(misfit)
+        return modes.reshape(*t.shape, -1)
+
+    inner = unrounded(along_s, t, None if rows.shortfall is None else rows.shortfall[panels])
     shared = len(rows.reference.nodes) == 1
     analysis, check = (x if shared else x[panels] for x in rows.reference[1:])
     with np.errstate(invalid="ignore", over="ignore"):
         modes = (analysis * rows.root_mass[panels, None, None]).swapaxes(1, 2) @ inner[:, 1:-1]
         outer = np.abs(check.swapaxes(1, 2) @ inner).reshape(len(t), 2, columns.panels, -1)
-    misfit = misfit.reshape(*t.shape, -1).max(axis=1)
+    misfit = misfits[0].reshape(*t.shape, -1).max(axis=1)
     misfit = np.maximum(misfit, outer.max(axis=(1, 3)) / columns.root_mass)
     return modes.reshape(len(t), rows.order, columns.panels, -1), misfit
 

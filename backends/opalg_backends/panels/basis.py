@@ -9,7 +9,7 @@ import scipy
 
 from opalg.arrays import EPSILON, Array, blocks
 from opalg.discrete import Basis, BoundKernel
-from opalg.discrete.gauss import end_check, measure_rule, probed
+from opalg.discrete.gauss import end_check, measure_rule, probed, rounding, unrounded
 from opalg.discrete.maps import Map, as_map
 from opalg.spaces import L2
 from opalg_backends.panels.mesh import Mesh
@@ -101,6 +101,11 @@ class PanelBasis(Panels, Basis):
         nodes = probed(self.reference.nodes, PROBE_INSET, self.low, self.high)
         return np.asarray(self.space.location(nodes))
 
+    @cached_property
+    def shortfall(self) -> Array | None:
+        """What rounding has taken from each of the `samples`, where that matters."""
+        return rounding(self.space, self.reference.nodes, PROBE_INSET, self.low, self.high)
+
     def at(self, points: Array) -> Array:
         panels, values = self._modes_at(points)
         modes = np.zeros((len(points), self.panels, self.order))
@@ -134,7 +139,8 @@ class PanelBasis(Panels, Basis):
 
     def project(self, f: Callable[[Array], Array]) -> Array:
         nodes = self.samples[:, 1:-1]
-        values = f(nodes.ravel())
+        shortfall = None if self.shortfall is None else self.shortfall[:, 1:-1].ravel()
+        values = unrounded(f, nodes.ravel(), shortfall)
         modes = self.reference.analysis.swapaxes(1, 2) @ values.reshape(*nodes.shape, -1)
         modes = modes.transpose(2, 0, 1) * self.root_mass[:, np.newaxis]
         return self.from_modes(modes).T.reshape(self.size, *values.shape[1:])
