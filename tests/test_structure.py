@@ -6,7 +6,7 @@ import pytest
 import scipy
 
 import opalg as oa
-from opalg.discrete import large_forms
+from opalg.discrete import krylov_form
 
 rng = np.random.default_rng(0)
 UNIT = oa.L2(0, 1)
@@ -169,7 +169,7 @@ def test_a_spectrum_that_is_not_real():
 
 @pytest.mark.parametrize("stored", [25_000_000, 0], ids=["kept", "made again"])
 def test_the_rule_chooses_alike_with_and_without_a_matrix(stored, monkeypatch):
-    monkeypatch.setattr(large_forms, "_STORED", stored)
+    monkeypatch.setattr(krylov_form, "_STORED", stored)
     t = np.arange(2200)
     table = scipy.linalg.toeplitz(np.exp(-((t / 6) ** 2)))
     y = table @ np.sin(t**2 / 4e4) + 3 + np.random.default_rng(1).normal(0, 0.3, len(t))

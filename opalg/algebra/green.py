@@ -9,7 +9,7 @@ import scipy
 
 from opalg.algebra.constructors import block, columns, identity, zero
 from opalg.algebra.integrals import covariance, integral, volterra
-from opalg.algebra.operators import Operator
+from opalg.algebra.operators import Derivative, Operator
 from opalg.errors import SpaceError
 from opalg.spaces import L2, Euclidean
 
@@ -40,6 +40,11 @@ def polynomials(space: L2, order: int) -> Operator:
     """Coefficients to the polynomials that the derivative of this order takes to zero."""
     degrees = range(1 if space.periodic else order)
     return columns([partial(_monomial, space, degree) for degree in degrees], space)
+
+
+def undoing(D: Derivative) -> tuple[Operator, Operator]:
+    """What gives the null space of a derivative, and a right inverse of it."""
+    return polynomials(D.domain, D.order), antiderivative(D.domain, D.order)
 
 
 def _by_images(space: L2, t: Any, s: Any) -> Any:

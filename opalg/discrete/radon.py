@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
 from opalg.algebra.operators import Radon
 from opalg.arrays import Array, blocks
-from opalg.discrete.gauss import checked_rule, legendre_rule
+from opalg.discrete.gauss import checked_rule, composite_rule
 from opalg.discrete.maps import Map, diagonal, kronecker
 from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError
@@ -35,35 +36,50 @@ def by_resampling(node: Radon, basis: TensorBasis) -> Any:
     return projector(centres[0], centres[1], *node.codomain.locations.T) @ kronecker(tables)
 
 
-def exactly(node: Radon, basis: TensorBasis) -> Map:
-    """By a Gauss rule on each stretch of a ray between the edges of the basis."""
-    first, second = basis.axes
-    order = max(-(-axis.size // (len(axis.edges) - 1)) for axis in basis.axes) + 8
-    nodes, weights = legendre_rule(order)
-    lines = node.codomain.locations
-    points_per_ray = order * (len(first.edges) + len(second.edges))
+def exactly(node: Radon, basis: TensorBasis) -> Any:
+    """By a Gauss rule on each stretch of a ray that lies in one cell of the basis."""
+    edges, lines = [axis.edges for axis in basis.axes], node.codomain.locations
+    order = max(len(a.rule(np.empty(0))[0]) // (len(a.edges) - 1) for a in basis.axes)
+    rule, cells = checked_rule(order, 1e-7), [len(own) - 1 for own in edges]
+    series = [
+        rule.chebyshev
+        @ axis.at(composite_rule(axis.edges, order)[0].ravel()).reshape(count, order, -1)
+        for axis, count in zip(basis.axes, cells, strict=True)
+    ]
+    shape = (cells[0], order, cells[1], order, -1)
 
-    def tables() -> Iterator[tuple[slice, Array, Array]]:
-        """The functions of each axis at the nodes, with the axes (ray, node, function)."""
-        for rays in blocks(len(lines), _ENTRIES_AT_ONCE // (points_per_ray * second.size)):
-            ends, along = _stretches(lines[rays], [first.edges, second.edges])
-            half = np.diff(ends)[..., np.newaxis] / 2
-            x, y = along((ends[:, :-1, np.newaxis] + half * (nodes + 1)).reshape(len(ends), -1))
-            left, right = (
-                a.at(u.ravel()).reshape(*u.shape, -1) for a, u in ((first, x), (second, y))
-            )
-            yield rays, left * (half * weights).reshape(*x.shape, 1), right
+    def stretches() -> Iterator[tuple[Any, Array, Array]]:
+        """A cell, some rays that cross it, and the integrals along them of Chebyshev's products."""
+        for block in blocks(len(lines), _ENTRIES_AT_ONCE // (sum(cells) * order**2)):
+            ends, along = _stretches(lines[block], edges)
+            rays, index = np.nonzero(np.diff(ends) > 0)
+            half = np.diff(ends)[rays, index, np.newaxis] / 2
+            points = along(ends[rays, index, np.newaxis] + half * (rule.nodes + 1), rays)
+            places, tables = [], []
+            for own, u in zip(edges, points, strict=True):
+                places.append(cell := np.searchsorted(own[1:-1], u.mean(axis=1)))
+                x = (u - own[cell, np.newaxis]) * (2 / np.diff(own))[cell, np.newaxis] - 1
+                tables.append(chebvander(x, order - 1))
+            left = tables[0] * (half * rule.weights)[..., np.newaxis]
+            integrals, (i, j) = left.swapaxes(1, 2) @ tables[1], places
+            for down, across in sorted(set(zip(i.tolist(), j.tolist(), strict=True))):
+                own = (i == down) & (j == across)
+                yield np.s_[down, :, across], block.start + rays[own], integrals[own]
 
-    def rows() -> Iterator[tuple[slice, Array]]:
-        for rays, left, right in tables():
-            yield rays, (left.swapaxes(1, 2) @ right).reshape(len(left), -1)
+    def forward(x: Array) -> Array:
+        sums, x = np.zeros((len(lines), x.shape[1]), np.result_type(x, float)), x.reshape(shape)
+        for cell, rays, integrals in stretches():
+            np.add.at(sums, rays, np.tensordot(integrals, x[cell]))
+        return sums
 
-    return Map(
-        (len(lines), basis.size),
-        float,
-        lambda x: np.concatenate([matrix @ x for _, matrix in rows()]),
-        lambda y: np.asarray(sum(matrix.T @ y[rays] for rays, matrix in rows())),
-    )
+    def backward(y: Array) -> Array:
+        sums = np.zeros((*shape[:-1], y.shape[1]), np.result_type(y, float))
+        for cell, rays, integrals in stretches():
+            sums[cell] += np.tensordot(integrals, y[rays], (0, 0))
+        return sums.reshape(-1, y.shape[1])
+
+    to_series = kronecker([own.reshape(-1, own.shape[-1]) for own in series])
+    return Map((len(lines), to_series.shape[0]), float, forward, backward) @ to_series
 
 
 def of_function(node: Radon, f: Callable[[Array], Array], accuracy: float) -> Array:

@@ -13,7 +13,8 @@ from opalg.discrete import maps
 from opalg.discrete.basis import ALL
 from opalg.discrete.calculus import singular
 from opalg.discrete.form import Form
-from opalg.discrete.large_forms import KroneckerForm, KrylovForm
+from opalg.discrete.kronecker_form import KroneckerForm
+from opalg.discrete.krylov_form import Goal, KrylovForm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Independent, Whitener
 from opalg.discrete.reduction import (
@@ -28,7 +29,8 @@ from opalg.discrete.standard_form import StandardForm
 from opalg.discrete.structured import SMALL, is_structured, linear
 from opalg.regularize.penalties import Piece
 from opalg.regularize.rules import Choice
-from opalg.regularize.schemes import Scheme
+from opalg.regularize.schemes import Scheme, Tikhonov
+from opalg.regularize.separable import Modes
 
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
@@ -44,6 +46,10 @@ class Factoring:
     whiteners: Sequence[Whitener]
     pieces: Sequence[Piece]
     transforms: Sequence[Any]
+    may_stand: bool
+    """Whether a well-conditioned system is to be solved with α = 0."""
+    hint: float
+    """The α of a coarser basis, or 0."""
 
     def studied(
         self, scheme: Scheme, choose: Callable[[Form], Choice], needs_matrix: bool
@@ -129,19 +135,25 @@ class Factoring:
             data.append(real_rows(y, doubled))
         blocks = [maps.blockwise([[A] for A in column]) for column in zip(*entries, strict=True)]
         form = KrylovForm(blocks, [piece.free for piece in self.pieces], np.concatenate(data))
-
-        def study(form: Form) -> tuple[Choice, Callable[[Array], Array]]:
-            choice = choose(form)
-            return choice, lambda spectrum: scheme.filter(spectrum, choice.alpha)
-
         # A given α has one right answer, which is worth some more steps.
-        chosen, asked = scheme.alpha is None, lowering.survey.tol
-        tols = (asked if chosen else min(lowering.tol, asked / 3), asked)
-        choice, error = form.converged(study, tols, with_traces=chosen or bool(lowering.bases))
-        if not choice.alpha:
-            choice, error = form.converged(study, (lowering.tol, asked), with_traces=False)
+        chosen, tol = scheme.alpha is None, lowering.survey.tol
+        wished = tol if chosen or lowering.bases else lowering.tol
+        goal = Goal(lambda form: choose(form).alpha, wished, tol, chosen or bool(lowering.bases))
+        last, *others = (T for T, p in zip(self.transforms, self.pieces, strict=True) if not p.free)
+        if (
+            isinstance(last, Modes)
+            and not others
+            and isinstance(scheme, Tikhonov)
+            and scheme.alpha != 0
+        ):
+            error = form.by_davidson(goal, last.smoothed, scheme.alpha or self.hint)
+        elif chosen and self.may_stand and form.is_well_conditioned():
+            exact = Goal(lambda form: 0.0, lowering.tol, tol, needs_traces=False)
+            error = form.by_bidiagonalization(exact, scheme.filter)
+        else:
+            error = form.by_bidiagonalization(goal, scheme.filter)
         lowering.admit(error)
-        return form, choice
+        return form, choose(form)
 
 
 def _entries(row: Any, count: int) -> Sequence[Operator]:

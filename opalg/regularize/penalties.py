@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,12 @@ import numpy as np
 from opalg.algebra.constructors import gradient
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.fusion import prepare
-from opalg.algebra.green import antiderivative, polynomials
+from opalg.algebra.green import undoing
 from opalg.algebra.operators import (
-    Block,
     Derivative,
     Evaluation,
     Identity,
     Integral,
-    Kron,
     Matrix,
     Operator,
     Power,
@@ -30,7 +28,6 @@ from opalg.algebra.operators import (
 from opalg.algebra.structure import is_unbounded, reads_directly
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array
-from opalg.discrete import maps
 from opalg.discrete.calculus import singular
 from opalg.discrete.linalg import (
     SINGULAR,
@@ -43,6 +40,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
 from opalg.errors import DataError, IllPosedError
 from opalg.regularize.schemes import Scheme
+from opalg.regularize.separable import along_each_axis, separable_basis
 from opalg.spaces import L2, Box, Euclidean, Points, require_match
 
 
@@ -121,18 +119,18 @@ def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[P
         pieces = [Piece(x, B)]
     elif isinstance(B, Derivative):
         # x is a polynomial plus the repeated integral of z, so nothing is differentiated.
-        null, inverse = _undoing(B)
+        null, inverse = undoing(B)
         pieces = [Piece(x, null, free=True), Piece(x, inverse)]
     elif isinstance(B, Power) and B.exponent < 0:
         pieces = _inverted(x, B, column)
-    elif axes := _along_each_axis(B):
+    elif axes := along_each_axis(B):
         needs = (
             B,
-            *(prepare(part) for A in axes if isinstance(A, Derivative) for part in _undoing(A)),
+            *(prepare(part) for A in axes if isinstance(A, Derivative) for part in undoing(A)),
         )
         identity = Identity(x.space, x.space)
         pieces = [
-            Piece(x, identity, null, partial(_separable_basis, axes, null), needs)
+            Piece(x, identity, null, partial(separable_basis, axes, null), needs)
             for null in (True, False)
         ]
     else:
@@ -170,48 +168,6 @@ def _through_sites(covariance: Integral, sites: Array) -> Operator:
     centres = Points(sites[pivots])
     sections = Integral(centres, covariance.codomain, covariance.kernel)
     return sections @ Matrix(Euclidean(len(pivots)), centres, weights)
-
-
-def _undoing(D: Derivative) -> tuple[Operator, Operator]:
-    return polynomials(D.domain, D.order), antiderivative(D.domain, D.order)
-
-
-def _along_each_axis(B: Operator) -> list[Operator] | None:
-    """What each row does, in a stack like the gradient whose i-th row acts along the i-th axis."""
-    if not isinstance(B, Block) or len(B.rows[0]) > 1:
-        return None
-    axes = []
-    for index, (row,) in enumerate(B.rows):
-        if not isinstance(row, Kron) or len(row.factors) != len(B.rows):
-            return None
-        others = (*row.factors[:index], *row.factors[index + 1 :])
-        if not all(isinstance(other, Identity) for other in others):
-            return None
-        axes.append(row.factors[index])
-    return axes
-
-
-def _separable_basis(axes: list[Operator], null: bool, lowering: Lowering) -> Any:
-    """As `_singular_basis`: the eigenvalues of B*B are sums of one from each axis."""
-    spectra = [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
-    if null:
-        return reduce(np.kron, (vectors[:, values == 0] for values, vectors in spectra))
-    sums = reduce(np.add.outer, (values for values, _ in spectra)).ravel()
-    gains = np.where(sums > 0, sums, np.inf) ** -0.5
-    return maps.kronecker([vectors for _, vectors in spectra]) @ maps.diagonal(gains)
-
-
-def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:
-    """The eigenvalues and the eigenvectors of B*B. A derivative's come from its inverse."""
-    if isinstance(B, Derivative):
-        null, inverse = (lowering.matrix(prepare(part)) for part in _undoing(B))
-        free, rest = np.hsplit(np.linalg.qr(null, mode="complete")[0], [null.shape[1]])
-        left, values, _ = np.linalg.svd(rest.T @ inverse, full_matrices=False)
-        values = np.append(np.zeros(free.shape[1]), values.clip(SINGULAR * values[0]) ** -2)
-        return values, np.hstack([free, rest @ left])
-    _, values, right = np.linalg.svd(lowering.matrix(B))
-    values = np.where(values > SINGULAR * values[0], values, 0) ** 2
-    return np.pad(values, (0, len(right) - len(values))), adjoint_of(right)
 
 
 def _singular_basis(B: Operator, null: bool, lowering: Lowering) -> Array:

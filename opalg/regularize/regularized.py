@@ -29,7 +29,7 @@ from opalg.regularize.penalties import pieces_of
 from opalg.regularize.rules import Choice, default_alpha
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
-from opalg.spaces import finite_size, is_finite
+from opalg.spaces import Box, finite_size, is_finite
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,16 @@ class Regularized(Problem[_Answer, Solution]):
             self.patience = int(min(np.sqrt(3e10 / readings), 1000))
         else:
             self.patience = self.most_size
+        boxes = [x.space for x in system.unknowns if isinstance(x.space, Box)]
+        if boxes and is_finite(system.operator.codomain):  # about a function for each reading
+            self.patience = round(readings ** (1 / boxes[0].dimension))
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
         transforms = [
             piece.transform and _real_unless(piece.transform(lowering), piece.unknown)
             for piece in self.pieces
         ]
-        form, choice = self._factor(lowering, transforms)
+        form, choice = self._factor(lowering, transforms, previous.choice.alpha if previous else 0)
         alpha = choice.alpha
         noise_share = _noise_share(form, self.scheme.filter(form.spectrum, alpha))
         if self.bounds:
@@ -118,7 +121,9 @@ class Regularized(Problem[_Answer, Solution]):
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Solution:
         return Solution.of(self.system, answer.parts, answer.choice, lowering.backend, error)
 
-    def _factor(self, lowering: Lowering, transforms: list[Any]) -> tuple[Form, Choice]:
+    def _factor(
+        self, lowering: Lowering, transforms: list[Any], hint: float
+    ) -> tuple[Form, Choice]:
         data = [lower_vector(lowering, column).coordinates for column in self.data]
         whiteners = [
             noise.whitener(lowering)
@@ -126,7 +131,9 @@ class Regularized(Problem[_Answer, Solution]):
             else Independent(np.ones(len(y)))
             for noise, y in zip(self.noises, data, strict=True)
         ]
-        factoring = Factoring(lowering, self.rows, data, whiteners, self.pieces, transforms)
+        factoring = Factoring(
+            lowering, self.rows, data, whiteners, self.pieces, transforms, self.may_stand, hint
+        )
         return factoring.studied(self.scheme, self._choose, needs_matrix=bool(self.bounds))
 
     def _bounded(

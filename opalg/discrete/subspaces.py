@@ -1,0 +1,143 @@
+"""Growing subspaces in which min ‖T z − y‖² + α ‖z‖² is solved, for a map T."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from opalg.arrays import EPSILON, Array
+from opalg.discrete.linalg import norm
+
+MOST_STEPS = 3000
+_ORTHOGONAL = 2_000_000  # entries of the vectors against which each new one is made orthogonal
+
+
+class Projection(NamedTuple):
+    """The SVD of T on a subspace, and the size of y along its left vectors and beyond them."""
+
+    values: Array
+    right: Array
+    projections: Array
+    remainder: float
+
+
+class Bidiagonalization:
+    """Golub and Kahan's process for the map T, from a start in the space of the data."""
+
+    def __init__(self, T: Any, start: Array, stored: int) -> None:
+        self.T, self.start, self.capacity = T, start, stored // T.shape[1]
+        self.entries: list[float] = []  # α₁, β₂, α₂, β₃, …
+        self.vectors: list[Array] = []
+        self.has_ended = False
+        self._process = self._steps()
+
+    def extended(self, steps: int) -> Projection:
+        """What that many steps in all have found."""
+        while len(self.entries) < 2 * steps and not self.has_ended:
+            if (step := next(self._process, None)) is None:
+                self.has_ended = True
+                break
+            self.entries += step[1:]
+            if len(self.vectors) < self.capacity:
+                self.vectors.append(step[0])
+        count, size = len(self.entries) // 2, norm(self.start)
+        if not count:
+            return Projection(np.empty(0), np.empty((0, 0)), np.empty(0), size**2)
+        # The eigenvectors of this matrix interleave the left and the right singular vectors.
+        values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(2 * count + 1), self.entries)
+        kept = values > 16 * EPSILON * values[-1]
+        first = size * vectors[0]
+        lost = norm(first[np.abs(values) <= 16 * EPSILON * values[-1]]) ** 2
+        right = np.sqrt(2) * vectors[1::2, kept]
+        return Projection(values[kept], right, np.sqrt(2) * first[kept], lost)
+
+    def combined(self, coefficients: Array) -> Array:
+        """Σ coefficients[j] vⱼ."""
+        again = (step[0] for step in self._steps())
+        vectors = self.vectors if len(self.vectors) >= len(coefficients) else again
+        total = np.zeros(self.T.shape[1])
+        for coefficient, vector in zip(coefficients, vectors, strict=False):
+            total += coefficient * vector
+        return total
+
+    def _steps(self) -> Iterator[tuple[Array, float, float]]:
+        width, adjoint = self.T.shape[1], self.T.H
+        earlier = np.empty((min(_ORTHOGONAL // width, MOST_STEPS), width))
+        u, v, beta, largest = self.start / (norm(self.start) or 1), np.zeros(width), 0.0, 0.0
+        for step in range(MOST_STEPS):
+            v = adjoint @ u - beta * v
+            v -= (earlier[:step] @ v) @ earlier[:step]
+            if (alpha := norm(v)) <= 16 * EPSILON * largest:
+                return
+            v /= alpha
+            earlier[step : step + 1] = v
+            u = self.T @ v - alpha * u
+            beta = norm(u)
+            largest = max(largest, alpha, beta)
+            yield v, alpha, beta
+            if beta <= 16 * EPSILON * largest:
+                return
+            u /= beta
+
+
+class Davidson:
+    """A subspace that grows by the residual at some α, divided by α plus a guess at T*T's diagonal.
+
+    It holds the solution only near the values of α that it has been aimed at. But where the guess
+    is good, that takes tens of steps in place of thousands.
+    """
+
+    def __init__(self, T: Any, start: Array, diagonal: Array, stored: int) -> None:
+        self.T, self.start, self.diagonal = T, start, diagonal
+        self._target = T.H @ start
+        capacity = int(np.clip(stored // (2 * T.shape[1]), 24, 160))
+        self._vectors, self._images = np.empty((2, capacity, T.shape[1]))
+        self._gram, self._along = np.empty((0, 0)), np.empty(0)
+        self._last = np.empty(0)
+
+    def step(self, alpha: float, tol: float) -> float:
+        """Estimate the relative error of the solution at α, and grow unless that is within `tol`."""
+        count, y = len(self._along), self._solutions(np.array([alpha]))[:, 0]
+        z = self.combined(y)
+        v = (self._target - y @ self._images[:count] - alpha * z) / (self.diagonal + alpha)
+        error = 3 * norm(v) / max(norm(z), norm(v), 1e-300)
+        if error <= tol:
+            return error
+        if count == len(self._vectors):
+            y, count = self._restart(alpha, y), len(self._along)
+        for _ in range(2):  # twice is enough to keep them orthogonal
+            v -= self.combined(self._vectors[:count] @ v)
+            v /= norm(v) or 1
+        self._vectors[count], self._images[count] = v, self.T.H @ (self.T @ v)
+        self._gram = np.pad(self._gram, (0, 1))
+        self._gram[-1] = self._gram[:, -1] = self._vectors[: count + 1] @ self._images[count]
+        self._along, self._last = np.append(self._along, v @ self._target), np.append(y, 0)
+        return error
+
+    def projection(self) -> Projection:
+        squares, right = np.linalg.eigh(self._gram)
+        kept = squares > 16 * EPSILON * squares.max(initial=0)
+        values, right = np.sqrt(squares[kept]), right[:, kept]
+        projections = self._along @ right / values
+        remainder = max(norm(self.start) ** 2 - norm(projections) ** 2, 0)
+        return Projection(values, right, projections, remainder)
+
+    def combined(self, coefficients: Array) -> Array:
+        """Σ coefficients[j] vⱼ."""
+        return np.asarray(coefficients @ self._vectors[: len(coefficients)])
+
+    def _solutions(self, alphas: Array) -> Array:
+        squares, right = np.linalg.eigh(self._gram)
+        return np.asarray(
+            right * (self._along @ right) @ (1 / np.add.outer(squares.clip(0), alphas))
+        )
+
+    def _restart(self, alpha: float, y: Array) -> Array:
+        """Keep the solutions at α, around it and above it, and the one before. Gives y anew."""
+        alphas = alpha * 4.0 ** np.array([0, -1, -0.5, 0.5, 1, 2, 3, 5, 7, 10])
+        kept = np.linalg.qr(np.column_stack([self._solutions(alphas), self._last]))[0].T
+        for rows in (self._vectors, self._images):
+            rows[: len(kept)] = kept @ rows
+        self._gram, self._along = kept @ self._gram @ kept.T, kept @ self._along
+        return np.asarray(kept @ y)

@@ -1,0 +1,75 @@
+"""Penalties like the gradient, for which B*B is a sum of one term along each axis.
+
+Its eigenvectors are then products of those of the terms, and its eigenvalues their sums.
+"""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import scipy
+
+from opalg.algebra.fusion import prepare
+from opalg.algebra.green import undoing
+from opalg.algebra.operators import Block, Derivative, Identity, Kron, Operator
+from opalg.arrays import Array
+from opalg.discrete import maps
+from opalg.discrete.linalg import SINGULAR, adjoint_of
+from opalg.discrete.lowering import Lowering
+
+
+class Modes(maps.Map):
+    """The eigenvectors of B*B, each scaled to have the penalty 1; zero for its null space.
+
+    They are waves, in which a blur or a Radon transform is nearly diagonal too.
+    """
+
+    def __init__(self, spectra: Sequence[tuple[Array, Array]]) -> None:
+        self._values = reduce(np.add.outer, (values for values, _ in spectra))
+        self._gains = np.where(self._values > 0, self._values, np.inf).ravel() ** -0.5
+        whole = maps.kronecker([vectors for _, vectors in spectra]) @ maps.diagonal(self._gains)
+        super().__init__(whole.shape, whole.dtype, whole.matmat, whole.H.matmat)
+
+    def smoothed(self, squares: Array) -> Array:
+        """Noisy squared norms of the images of the modes, averaged over similar waves."""
+        plain = squares.reshape(-1, *self._values.shape).mean(axis=0) * self._values
+        for axis in range(plain.ndim):
+            plain = scipy.ndimage.convolve1d(plain, np.array([1, 2, 3, 2, 1]) / 9, axis)
+        return np.resize(plain.ravel() * self._gains**2, len(squares))
+
+
+def along_each_axis(B: Operator) -> list[Operator] | None:
+    """What each row does, in a stack like the gradient whose i-th row acts along the i-th axis."""
+    if not isinstance(B, Block) or len(B.rows[0]) > 1:
+        return None
+    axes = []
+    for index, (row,) in enumerate(B.rows):
+        if not isinstance(row, Kron) or len(row.factors) != len(B.rows):
+            return None
+        others = (*row.factors[:index], *row.factors[index + 1 :])
+        if not all(isinstance(other, Identity) for other in others):
+            return None
+        axes.append(row.factors[index])
+    return axes
+
+
+def separable_basis(axes: list[Operator], null: bool, lowering: Lowering) -> Any:
+    """A basis of the null space of the stack, or else a right inverse on the rest."""
+    spectra = [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
+    if null:
+        return reduce(np.kron, (vectors[:, values == 0] for values, vectors in spectra))
+    return Modes(spectra)
+
+
+def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:
+    """The eigenvalues and the eigenvectors of B*B. A derivative's come from its inverse."""
+    if isinstance(B, Derivative):
+        null, inverse = (lowering.matrix(prepare(part)) for part in undoing(B))
+        free, rest = np.hsplit(np.linalg.qr(null, mode="complete")[0], [null.shape[1]])
+        left, values, _ = np.linalg.svd(rest.T @ inverse, full_matrices=False)
+        values = np.append(np.zeros(free.shape[1]), values.clip(SINGULAR * values[0]) ** -2)
+        return values, np.hstack([free, rest @ left])
+    _, values, right = np.linalg.svd(lowering.matrix(B))
+    values = np.where(values > SINGULAR * values[0], values, 0) ** 2
+    return np.pad(values, (0, len(right) - len(values))), adjoint_of(right)
