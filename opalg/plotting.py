@@ -10,12 +10,12 @@ import numpy as np
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.errors import SpaceError
-from opalg.spaces import L2, Finite
+from opalg.spaces import L2, Box, Finite, Grid, Tensor, grid_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RESOLUTION = 2000
+_RESOLUTION, _PIXELS = 2000, 400
 
 
 def draw(
@@ -25,13 +25,15 @@ def draw(
     style: dict[str, Any],
     band: Callable[[Array | None], tuple[Array, Array]] | None = None,
 ) -> Axes:
-    """Plot `vector` against its locations; a complex one as two curves."""
+    """Plot `vector` against its locations; a complex one as two curves, an image in colour."""
     import matplotlib.pyplot as plt
 
     space = vector.space
-    if not isinstance(space, L2 | Finite) or space.dimension:
-        raise SpaceError(f"cannot plot an element of {space}; it must lie along one axis")
+    if not isinstance(space, L2 | Box | Finite) or space.dimension > 2 * isinstance(space, Tensor):
+        raise SpaceError(f"cannot plot an element of {space}; it must lie along one or two axes")
     ax = ax or plt.subplots(layout="constrained")[1]
+    if isinstance(space, Box | Grid):
+        return _draw_image(vector, space, name, ax, style)
     if isinstance(space, L2):
         t = space.spread(np.linspace(0, 1, _RESOLUTION))
         order, values, limits = np.arange(len(t)), vector(t), band and band(t)
@@ -51,4 +53,21 @@ def draw(
     if np.iscomplexobj(values):
         ax.legend()
     ax.set_ylabel(name, parse_math=False)
+    return ax
+
+
+def _draw_image(
+    vector: Vector, space: Box | Grid, name: str, ax: Axes, style: dict[str, Any]
+) -> Axes:
+    """The first axis runs across. Of complex values, the size is shown."""
+    if isinstance(space, Box):
+        x, y = (axis.spread(np.linspace(0, 1, _PIXELS)) for axis in space.factors)
+        values = vector(grid_points([x, y])).reshape(_PIXELS, _PIXELS)
+    else:
+        x, y = (axis.locations for axis in space.factors)
+        values = np.asarray(vector)[np.ix_(np.argsort(x), np.argsort(y))]
+    if np.iscomplexobj(values):
+        values, name = np.abs(values), f"|{name}|"
+    mesh = ax.pcolormesh(np.sort(x), np.sort(y), values.T, **style)
+    ax.figure.colorbar(mesh, ax=ax).set_label(name, parse_math=False)
     return ax

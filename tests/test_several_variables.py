@@ -1,5 +1,8 @@
 """Tensor products of intervals and of points."""
 
+import math
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import scipy
@@ -161,3 +164,20 @@ def test_readings_in_two_dimensions_that_nothing_controls():
         oa.solve(
             oa.Eq(oa.evaluation(FIELD, P[:, :2]) @ u, X), oa.Tikhonov(penalty=oa.gradient(FIELD))
         )
+
+
+def test_untraced_kernels_give_the_same_spectra():
+    sheet = oa.integral(lambda t, s: min(t[0], s[0]) * min(t[1], s[1]), SQUARE)
+    assert oa.norm(sheet) == pytest.approx(16 / np.pi**4, rel=1e-10)
+    plain = oa.integral(lambda t, s: math.exp(-math.hypot(*(t - s))), SQUARE)
+    traced = oa.integral(oa.kernels.exponential(1), SQUARE)
+    assert oa.norm(plain) == pytest.approx(oa.norm(traced), rel=1e-9)
+
+
+def test_an_image_is_plotted_with_its_first_axis_across():
+    wide = oa.tensor(oa.L2(0, 4), UNIT)
+    ax = oa.solve(oa.Eq(oa.unknown(wide), lambda t: t[0])).plot()
+    shown = ax.collections[0].get_array()
+    assert ax.get_xlim() == pytest.approx((0, 4), abs=0.01)
+    assert (shown[0, -1], shown[-1, 0]) == pytest.approx((4, 0), abs=1e-9)
+    plt.close("all")

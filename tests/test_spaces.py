@@ -75,12 +75,20 @@ def test_laplace_transform():
     t = np.geomspace(1e-2, 1e3, 20)
     K = oa.integral(lambda t, s: np.exp(-t * s), HALF, oa.Points(t))
     assert np.asarray(K @ (lambda s: np.exp(-s))) == pytest.approx(1 / (1 + t), abs=1e-10)
+    image = oa.integral(lambda t, s: np.exp(-t * s), HALF) @ (lambda s: np.exp(-s))
+    assert image(t) == pytest.approx(1 / (1 + t), abs=1e-10)
 
 
 def test_convolution_on_the_line():
     blurred = oa.convolution(stats.norm(3, 0.4).pdf, LINE) @ stats.norm(-1, 0.3).pdf
     assert blurred(T) == pytest.approx(stats.norm(2, 0.5).pdf(T), abs=1e-9)
     assert blurred(1e6) == 0
+    assert oa.norm(blurred - stats.norm(2, 0.5).pdf) < 1e-9
+
+
+def test_readings_far_apart_on_the_line():
+    K = oa.integral(lambda t, s: np.exp(-((t - s - 900) ** 2)), LINE, oa.Points([4e4, 7e4, 3e4]))
+    assert np.asarray(K @ 1) == pytest.approx(np.sqrt(np.pi), rel=1e-9)
 
 
 def test_wiener_hopf_equation():

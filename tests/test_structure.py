@@ -167,10 +167,8 @@ def test_a_spectrum_that_is_not_real():
     assert sorted(values, key=np.imag) == pytest.approx([-3j, 2, 3j])
 
 
-@pytest.mark.parametrize("stored", [25_000_000, 0], ids=["kept", "made again"])
-def test_the_rule_chooses_alike_with_and_without_a_matrix(stored, monkeypatch):
-    monkeypatch.setattr(krylov_form, "_STORED", stored)
-    t = np.arange(2200)
+def test_the_rule_chooses_alike_with_and_without_a_matrix(monkeypatch):
+    t = np.arange(2100)
     table = scipy.linalg.toeplitz(np.exp(-((t / 6) ** 2)))
     y = table @ np.sin(t**2 / 4e4) + 3 + np.random.default_rng(1).normal(0, 0.3, len(t))
     space = oa.Points(t)
@@ -182,6 +180,8 @@ def test_the_rule_chooses_alike_with_and_without_a_matrix(stored, monkeypatch):
     assert free.alpha == pytest.approx(dense.alpha, rel=0.2)
     same = oa.solve(oa.Eq(oa.matrix(table, space, space) @ x + offset, y), oa.Tikhonov(free.alpha))
     assert oa.norm(free.x - same.x) <= 10 * free.error * oa.norm(same.x) <= 1e-3 * oa.norm(same.x)
+    monkeypatch.setattr(krylov_form, "_STORED", 0)  # the vectors are then made a second time
+    assert oa.norm(oa.solve(oa.Eq(blur @ x + offset, y)).x - free.x) <= 1e-12 * oa.norm(free.x)
 
 
 def test_a_backend_that_cannot_serve_names_one_that_can():
@@ -200,3 +200,22 @@ def test_a_sieve_of_cubic_splines():
     t = np.linspace(0, 1, 50)
     assert basis.size == 7
     assert basis.vector(basis.project(spline))(t) == pytest.approx(spline(t), abs=1e-12)
+
+
+def test_locations_on_a_grid_in_any_order_with_gaps_and_ties():
+    t = rng.integers(0, 700, (400_000, 2))
+    f = rng.normal(size=len(t))
+    sums = np.asarray(
+        oa.convolution(lambda u: 1 / (1 + u[0] ** 2 + abs(u[1])), oa.Points(t / 3)) @ f
+    )
+    for row in (0, 1, -1):
+        u = (t[row] - t).T / 3
+        assert sums[row] == pytest.approx(f @ (1 / (1 + u[0] ** 2 + abs(u[1]))), rel=1e-9)
+
+
+def test_locations_off_a_grid_are_not_moved_onto_it():
+    t, f = np.arange(1000) + rng.normal(0, 1e-5, 1000), rng.normal(size=1000)
+    sums = np.asarray(oa.convolution(np.sin, oa.Points(t)) @ f)
+    assert sums == pytest.approx(np.sin(t[:, None] - t) @ f, abs=1e-10)
+    with pytest.raises(oa.LimitError, match="evenly spaced"):
+        oa.evaluate(oa.convolution(np.sin, oa.Points(rng.random(1_000_000))) @ 1)

@@ -127,7 +127,10 @@ def radon(X: Space, angles: ArrayLike, offsets: ArrayLike, *, name: str | None =
 
 
 def _is_even(axis: L2 | Finite) -> bool:
-    return axis.is_uniform and not axis.window if isinstance(axis, L2) else bool(axis.step)
+    if isinstance(axis, L2):
+        return axis.is_uniform and not axis.window
+    gaps = np.diff(axis.locations, axis=0)
+    return bool(gaps.ndim == 1 and gaps.any() and np.ptp(gaps) <= 1e-3 * np.abs(gaps).max())
 
 
 def _sides(X: Space, Y: Space | None) -> tuple[_Located, _Located]:

@@ -23,7 +23,6 @@ from opalg.spaces import (
     Space,
     atoms,
     finite_size,
-    has_faint_tails,
     is_finite,
     require_match,
 )
@@ -94,9 +93,7 @@ class Vector(Expression["Vector"]):
         return self._computed._at(t)
 
     def _pointwise(self, t: Array) -> Array:
-        """As `_at`, but also right where the weight has died away, which no norm sees."""
-        if not has_faint_tails(self.space):
-            return self._at(t)
+        """The values that a user gets. Unlike those of `_at`, they must be right one by one."""
         from opalg.discrete.evaluation import values_at
 
         return values_at(self, t)
@@ -182,7 +179,8 @@ class Curve(Known):
             atoms(self.space), self.breaks, np.atleast_2d(t.T), strict=False
         ):
             beyond = (own < edges[0]) | (own > edges[-1])
-            if self.is_cut and has_faint_tails(axis) and beyond.any():
+            faint = isinstance(axis, L2) and axis.window and axis.weight
+            if self.is_cut and faint and beyond.any():
                 raise DataError(
                     f"this function was computed from {edges[0]:g} to {edges[-1]:g}, beyond which "
                     f"{axis} has no weight, so it has no value at {own[beyond][0]:g}; "
@@ -213,6 +211,11 @@ class Combination(Vector):
     """A lazy linear combination."""
 
     terms: tuple[tuple[Scalar, Vector], ...]
+
+    def _pointwise(self, t: Array) -> Array:
+        if any(is_symbolic(factor) for factor, _ in self.terms):
+            return self._at(t)
+        return np.asarray(sum(factor * vector._pointwise(t) for factor, vector in self.terms))
 
     def _at(self, t: Array) -> Array:
         if any(is_symbolic(factor) for factor, _ in self.terms):

@@ -31,7 +31,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
 from opalg.errors import DataError, IllPosedError, SpaceError
-from opalg.spaces import L2, Finite, Points, is_finite
+from opalg.spaces import L2, Box, Finite, Points, is_finite
 
 _ALWAYS_AFFORDABLE_SITES = 256
 
@@ -42,6 +42,10 @@ class Belief:
     def __init__(self, x: Unknown, prior: object, column: Sequence[Operator]) -> None:
         if not isinstance(prior, Prior):
             raise DataError(f"prior must be Gaussian(...), Smooth() or Flat(), not {prior!r:.40}")
+        if isinstance(x.space, Box):
+            raise SpaceError(
+                f"posterior takes functions of one variable, not {x.space}; use Points"
+            )
         if not isinstance(x.space, L2 | Finite):
             raise SpaceError(f"posterior needs an unknown for each part of {x.space}")
         self.unknown, self.prior, self.is_smooth = x, prior, isinstance(prior, Smooth)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from opalg.algebra.operators import (
     children,
 )
 from opalg.algebra.traversal import walk
-from opalg.algebra.vectors import Curve
+from opalg.algebra.vectors import Curve, Known
 from opalg.arrays import EPSILON, Array
 from opalg.discrete import radon
 from opalg.discrete.calculus import shares_a_spectrum
@@ -57,11 +57,19 @@ class Term(NamedTuple):
 
 def lower_vector(lowering: Lowering, column: Operator) -> Term:
     """The coordinates of a vector, given as its prepared column."""
-    action, one = _Action(lowering), Term(np.ones(1), 1.0)
-    for node in walk(column):  # inner vectors first, so that a long history does not recurse
+    nodes = list(walk(column))
+    differentiates = any(isinstance(node, Derivative) for node in nodes)
+    action, one = _Action(lowering, differentiates), Term(np.ones(1), 1.0)
+    for node in nodes:  # inner vectors first, so that a long history does not recurse
         if node.domain is COEFFICIENT:
             action.apply(node, one)
     return action.apply(column, one)
+
+
+def input_errors(node: Operator) -> list[SupportsFloat]:
+    """Those of the vectors that this node itself holds."""
+    vectors = node.vectors if isinstance(node, Columns) else ()
+    return [vector.accuracy for vector in vectors if isinstance(vector, Known)]
 
 
 def image(lowering: Lowering, operator: Operator, coordinates: Array) -> Array:
@@ -70,10 +78,13 @@ def image(lowering: Lowering, operator: Operator, coordinates: Array) -> Array:
 
 
 class _Action:
-    """Applies operators, and remembers what it has done so that shared parts are done once."""
+    """Applies operators, and remembers what it has done so that shared parts are done once.
 
-    def __init__(self, lowering: Lowering) -> None:
-        self.lowering = lowering
+    An input's error that is computed only when read is left unread, unless it `needs_errors`.
+    """
+
+    def __init__(self, lowering: Lowering, needs_errors: bool = False) -> None:
+        self.lowering, self.needs_errors = lowering, needs_errors
         self._done: dict[tuple[Operator, int], tuple[Term, Term]] = {}
         self._uses: Counter[Operator] = Counter()
 
@@ -109,8 +120,8 @@ class _Action:
         result, gain = _leaf(lowering, node, x.coordinates)
         size = norm(x.coordinates)
         doubt = gain * (x.scale - size + _CANCELLED * size)
-        inputs = node.vectors if isinstance(node, Columns) else ()
-        noise = max([x.noise, *(vector.error for vector in inputs)])
+        errors = [e for e in input_errors(node) if self.needs_errors or isinstance(e, float)]
+        noise = max([x.noise, *map(float, errors)])
         return Term(result, max(norm(result), doubt), noise)
 
     def _product(self, factors: tuple[Operator, ...], x: Term) -> Term:

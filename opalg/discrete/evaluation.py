@@ -1,5 +1,6 @@
 """Compute lazy vectors, and inner products and norms."""
 
+from dataclasses import dataclass
 from typing import SupportsFloat
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from opalg.algebra.adjoints import adjoint
 from opalg.algebra.constructors import evaluation, functional
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Operator
+from opalg.algebra.operators import Integral, Operator, factors_of
 from opalg.algebra.structure import reads_directly
-from opalg.algebra.vectors import Vector, VectorLike, as_vector
+from opalg.algebra.traversal import walk
+from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
 from opalg.arrays import Array
 from opalg.discrete import linalg
-from opalg.discrete.action import Term, lower_vector
+from opalg.discrete.action import Term, input_errors, lower_vector
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, Difference
 from opalg.discrete.elements import with_error
@@ -20,8 +22,20 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.refinement import Problem, refine
 from opalg.discrete.spectra import svd
 from opalg.errors import DataError, IllPosedError
+from opalg.kernels.features import features
+from opalg.spaces import L2, atoms
 
 _Answer = tuple[Term, Vector]
+
+
+@dataclass(frozen=True)
+class _Largest:
+    """Of errors that are computed only when they are read."""
+
+    errors: list[SupportsFloat]
+
+    def __float__(self) -> float:
+        return max(map(float, self.errors))
 
 
 class _Evaluation(Problem[_Answer, tuple[Vector, float]]):
@@ -51,8 +65,12 @@ class _Evaluation(Problem[_Answer, tuple[Vector, float]]):
         self, answer: _Answer, lowering: Lowering, error: SupportsFloat
     ) -> tuple[Vector, float]:
         term, vector = answer
-        error = max(error, term.noise) if isinstance(error, float) else error
-        return with_error(vector, error), linalg.norm(term.coordinates)
+        inherited = (own for node in walk(self.operators[0]) for own in input_errors(node))
+        errors = [error, term.noise, *(own for own in inherited if not isinstance(own, float))]
+        at_hand = all(isinstance(own, float) for own in errors)
+        return with_error(
+            vector, float(_Largest(errors)) if at_hand else _Largest(errors)
+        ), linalg.norm(term.coordinates)
 
 
 def evaluate(
@@ -63,8 +81,16 @@ def evaluate(
 
 
 def values_at(vector: Vector, t: Array) -> Array:
-    """The values at some locations, computed for those locations."""
-    return np.asarray(evaluate(evaluation(vector.space, t) @ vector))
+    """The values of a lazy function.
+
+    They are computed for just these locations where the whole function would not do: no norm
+    sees far into an infinite tail, and no basis holds the image of thousands of samples.
+    """
+    last = factors_of(vector.operator)[0] if isinstance(vector, Applied) else None
+    sampled = isinstance(last, Integral) and features(last.kernel).samples
+    if sampled or any(isinstance(axis, L2) and axis.window for axis in atoms(vector.space)):
+        return np.asarray(evaluate(evaluation(vector.space, t) @ vector))
+    return vector._at(t)
 
 
 def inner(

@@ -1,7 +1,7 @@
 """Learn from its values what a kernel's formula does not say, or what has no formula."""
 
 import itertools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from opalg.errors import ConvergenceError
 from opalg.kernels.features import DIAGONAL, Line, features
 from opalg.kernels.singularities import mended, strongest_power, suspects, witnesses
 from opalg.spaces import L2, Box, Finite
+from opalg.tracing import Function, Opaque
 
 _MOST_KINKS = 12  # on one slice
 
@@ -81,15 +82,54 @@ def looks_stationary(node: Integral, slices: Slices) -> bool:
     """Whether k(t, s) is k(t − s, 0) at every probe."""
     if slices.fixed.ndim > 1 or slices.space.window:
         return False
-    for step in (257, 1):  # most kernels fail at once
-        lags = (slices.fixed[:, np.newaxis] - slices.probes).ravel()[::step]
-        try:
-            shifted = node.kernel.values(lags, np.zeros(1))
-        except Exception:  # it is being asked about locations outside its domain
-            return False
-        if not np.allclose(shifted, slices.values.ravel()[::step], 1e-13, 1e-15 * slices.scale):
-            return False
-    return True
+    lags, values = (slices.fixed[:, np.newaxis] - slices.probes).ravel(), slices.values.ravel()
+    # Most kernels fail at once, on a few.
+    return all(_is_of_lags(node, lags[::step], values[::step]) for step in (257, 1))
+
+
+def with_structure(node: Integral, known: BoundKernel) -> BoundKernel:
+    """`known`, with what thousands of samples show of an untraced kernel of several variables."""
+    t, s = (witnesses(side, scattered(4000)) for side in (node.codomain, node.domain))
+    t = np.resize(t, s.shape)
+    near = t + (np.roll(s, 7, axis=0) - t) * np.geomspace(1e-4, 1, len(t))[:, np.newaxis]
+    t, s = np.tile(t, (2, 1)).T, np.vstack([s[::-1], near]).T
+    values = known(t, s)
+    if not np.isfinite(values).all() or not values.any():
+        return known
+    anchor = np.argmax(np.abs(values))
+    factors = [
+        Opaque((0, 0), _AlongAxis(known.function, axis, t[:, anchor], s[:, anchor], values[anchor]))
+        for axis in range(len(t))
+    ]
+    product = np.prod([k.values(*own) for k, *own in zip(factors, t, s, strict=True)], axis=0)
+    if np.allclose(product, values, 1e-12, 1e-15 * abs(values[anchor])):
+        return replace(known, factors=tuple(factors))
+    return replace(known, stationary=known.stationary or _is_of_lags(node, t - s, values))
+
+
+@dataclass(frozen=True, eq=False)
+class _AlongAxis:
+    """A kernel along one axis through (t, s). All but the first are divided by its `peak`."""
+
+    kernel: Function
+    axis: int
+    t: Array
+    s: Array
+    peak: complex
+
+    def __call__(self, t: Array, s: Array) -> Array:
+        own = (np.arange(len(self.t)) == self.axis)[:, np.newaxis]
+        points = np.where(own, t, self.t[:, np.newaxis]), np.where(own, s, self.s[:, np.newaxis])
+        return self.kernel.values(*points) / (self.peak if self.axis else 1)
+
+
+def _is_of_lags(node: Integral, lags: Array, values: Array) -> bool:
+    try:
+        shifted = node.kernel.values(lags, np.zeros_like(lags[..., :1]))
+    except Exception:  # it is being asked about locations outside its domain
+        return False
+    size = np.abs(values).max(initial=0, where=np.isfinite(values))
+    return np.allclose(shifted, values, 1e-13, 1e-15 * size)
 
 
 def hidden_lines(node: Integral) -> frozenset[Line]:

@@ -87,7 +87,7 @@ def rounding(space: L2, nodes: Array, inset: float, low: Array, high: Array) -> 
 def unrounded(
     f: Callable[[Array], Array], s: Array, shortfall: Array | None, axis: int = 0
 ) -> Array:
-    """f(s + shortfall), between two neighbouring floats. The values have the axes of s from `axis`."""
+    """f(s + shortfall), from two neighbouring floats. The axes of s start at `axis` in f(s)."""
     values = f(s)
     if shortfall is None:
         return values

@@ -8,36 +8,47 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 
+from opalg.algebra.constructors import periods_of
 from opalg.algebra.operators import Integral
-from opalg.arrays import Array
+from opalg.arrays import EPSILON, Array
 from opalg.discrete import maps
 from opalg.discrete.basis import ALL, FiniteBasis
 from opalg.discrete.kernel import BoundKernel, refuse_values
 from opalg.discrete.separated import Separated, by_lags
 from opalg.errors import DataError, LimitError
-from opalg.kernels import separation
 from opalg.kernels.derived import mirrored
 from opalg.spaces import L2, Box, Finite, Grid, Points, grid_points
-from opalg.tracing import Function
+from opalg.spaces.lattice import Lattice
+from opalg.tracing import Function, Opaque
 
 if TYPE_CHECKING:
     from opalg.discrete.lowering import Lowering
 
 _WORTH_AN_FFT = 1 << 18  # entries
-_MOST_PAIRS = 4e9  # of nodes, while a basis is being refined
+_MOST_POINT_PAIRS = 5e11
+_MOST_PAIRS, _MOST_UNTRACED_PAIRS = 4e9, 3e7  # of nodes, while a basis is being refined
 _FEW_READINGS = 2000
 
 
 def is_toeplitz(kernel: BoundKernel, Y: Finite, X: Finite) -> bool:
-    """Whether the kernel is a convolution between large grids of one spacing."""
-    down, across = _axes(Y), _axes(X)
-    if not kernel.stationary or X.size * Y.size < _WORTH_AN_FFT or len(down) != len(across):
+    """Whether the kernel is a convolution between large grids of one spacing, to its tolerance."""
+    if not kernel.stationary or X.size * Y.size < _WORTH_AN_FFT or not (Y.lattice and X.lattice):
         return False
-    return all(
-        t.step and s.step and math.isclose(t.step, s.step, rel_tol=1e-15 * max(t.size, s.size))
-        for t, s in zip(down, across, strict=True)
-    )
+    down, across = Y.lattice, X.lattice
+    shifts = down.jitter + across.jitter + np.abs(down.step - across.step) * down.shape
+    rounding = 32 * EPSILON * (np.abs(down.origin) + np.abs(across.origin) + down.step * down.shape)
+    if (shifts > across.step / 100).any():
+        return False
+    for axis, lags in enumerate(_lags(down, across)):
+        if shifts[axis] > rounding[axis]:  # what would moving the locations to the grid change?
+            t = np.outer(np.append(lags, lags + shifts[axis]), np.eye(len(shifts))[axis])
+            t = t if X.dimension else t[:, 0]
+            on, off = np.split(kernel.function.table(t, np.zeros_like(t[:1])), 2)
+            if not np.abs(on - off).sum() < kernel.tol * np.abs(on).sum():
+                return False
+    return True
 
 
 def between_points(kernel: BoundKernel, Y: Finite, X: Finite) -> Any:
@@ -56,9 +67,11 @@ def from_box(lowering: Lowering, node: Integral) -> Any:
         lowering.admit(parts.error)
         return _sum_of_products(lowering, parts, Y, X)
     (down, left), (across, right) = _nodes(lowering, Y), _nodes(lowering, X)
-    pairs = down.size * across.size
-    if pairs > _MOST_PAIRS and not (lowering.backend.size or is_toeplitz(kernel, down, across)):
-        raise LimitError(f"the limit is {_MOST_PAIRS:.0e} pairs of nodes")
+    most = _MOST_UNTRACED_PAIRS if isinstance(node.kernel, Opaque) else _MOST_PAIRS
+    if down.size * across.size > most and not (
+        lowering.backend.size or is_toeplitz(kernel, down, across)
+    ):
+        raise LimitError(f"the limit is {most:.0e} pairs of nodes")
     return (
         left.H
         @ between_points(lowering.bind(Integral(across, down, node.kernel)), down, across)
@@ -66,24 +79,40 @@ def from_box(lowering: Lowering, node: Integral) -> Any:
     )
 
 
-def _axes(space: Finite) -> Sequence[Finite]:
-    return space.factors if isinstance(space, Grid) else (space,)
+def _lags(down: Lattice, across: Lattice) -> list[Array]:
+    axes = zip(down.origin - across.origin, across.step, down.shape, across.shape, strict=True)
+    return [start + np.arange(1 - width, height) * step for start, step, height, width in axes]
 
 
 def _by_fft(kernel: BoundKernel, Y: Finite, X: Finite) -> Any:
-    lags = [
-        t.locations[0] - s.locations[0] + np.arange(1 - s.size, t.size) * (s.step or 0)
-        for t, s in zip(_axes(Y), _axes(X), strict=True)
-    ]
+    down, across = Y.lattice, X.lattice
+    assert down
+    assert across
+    lags = _lags(down, across)
     t = grid_points(lags) if X.dimension else lags[0]
     table = kernel.function.table(t, origin := np.zeros_like(t[:1]))
     if not np.isfinite(table).all():
         refuse_values(table, t, origin)
-    return maps.toeplitz(table.reshape(*map(len, lags), 1, 1), Y.shape, X.shape)
+    between = maps.toeplitz(table.reshape(*map(len, lags), 1, 1), down.shape, across.shape)
+    return maps.chained([*_picking(down), between, *(A.H for A in _picking(across))])
+
+
+def _picking(lattice: Lattice) -> list[Any]:
+    """The map from the nodes of a lattice to its locations, unless they are the same."""
+    if lattice.nodes is None:
+        return []
+    return [
+        maps.as_map(scipy.sparse.eye_array(math.prod(lattice.shape), format="csr")[lattice.nodes])
+    ]
 
 
 def by_sums(kernel: BoundKernel, t: Array, s: Array) -> Any:
     """The table of the kernel between these locations, evaluated whenever it is applied."""
+    if len(t) * len(s) > _MOST_POINT_PAIRS:
+        raise LimitError(
+            f"the kernel would be summed over {len(t) * len(s):.1e} pairs, and the limit is "
+            f"{_MOST_POINT_PAIRS:.0e}; a convolution between evenly spaced locations has none"
+        )
     dtype = kernel.function.table(t[:1], s[:1]).dtype
     forward = partial(_sums, kernel.function, t, s, kernel.compiled)
     backward = partial(_sums, mirrored(kernel.function), s, t, kernel.compiled)
@@ -112,7 +141,7 @@ def _nodes(lowering: Lowering, space: L2 | Box | Finite) -> tuple[Finite, Any]:
 def _separated(lowering: Lowering, node: Integral) -> Separated | None:
     X, Y, kernel, survey = node.domain, node.codomain, lowering.bind(node), lowering.survey
     assert isinstance(X, Box)
-    if factors := separation.factors(node.kernel):
+    if factors := kernel.factors:
         return Separated([[factor] for factor in factors], [[np.ones(1)] * len(factors)])
     scattered = isinstance(Y, Points) and (survey.tol > 1e-6 or Y.size > _FEW_READINGS)
     if scattered or not kernel.stationary:
@@ -125,7 +154,9 @@ def _separated(lowering: Lowering, node: Integral) -> Separated | None:
             assert isinstance(side, Finite)
             spans.append([(x.min(), x.max()) for x in side.locations.T])
     ranges = tuple((t[0] - s[1], t[1] - s[0]) for t, s in zip(*spans, strict=True))
-    return survey.once((node.kernel, ranges), lambda: by_lags(kernel, ranges, survey.tol))
+    return survey.once(
+        (node.kernel, ranges), lambda: by_lags(kernel, ranges, periods_of(X), survey.tol)
+    )
 
 
 def _sum_of_products(lowering: Lowering, parts: Separated, Y: L2 | Box | Finite, X: Box) -> Any:

@@ -9,6 +9,7 @@ from opalg.arrays import Array
 from opalg.errors import DataError
 from opalg.kernels.features import Bend, Line, features, is_stationary
 from opalg.kernels.samples import Samples
+from opalg.kernels.separation import factors
 from opalg.tracing import Function
 
 
@@ -18,8 +19,9 @@ class BoundKernel:
 
     It has a kink or a narrow ridge along each of `lines` and `bends`, and if it is `singular`,
     follows a power or a logarithm there. `stationary` says that it depends on t − s alone, and
-    `samples` that it interpolates those. Integrals should reach the relative error `accuracy`,
-    and must reach `tol`. `compiled` says that the job is large enough to repay the compiler.
+    `samples` that it interpolates those. In several variables it may be the product of `factors`,
+    one for each axis. Integrals should reach the relative error `accuracy`, and must reach `tol`.
+    `compiled` says that the job is large enough to repay the compiler.
     """
 
     function: Function
@@ -27,6 +29,7 @@ class BoundKernel:
     bends: frozenset[Bend]
     stationary: bool
     samples: Samples | None
+    factors: tuple[Function, ...] | None
     singular: bool = False
     accuracy: float = 1e-13
     tol: float = 1e-10
@@ -37,7 +40,9 @@ class BoundKernel:
         """With what the function says of itself."""
         own = features(function)
         lines = frozenset() if any(function.dimensions) else own.kinks
-        return BoundKernel(function, lines, own.bends, is_stationary(function), own.samples)
+        return BoundKernel(
+            function, lines, own.bends, is_stationary(function), own.samples, factors(function)
+        )
 
     @property
     def paths(self) -> list[Line | Bend]:

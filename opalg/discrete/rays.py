@@ -28,7 +28,7 @@ class _Family(NamedTuple):
 
 def projector(x: Array, y: Array, angles: Array, offsets: Array) -> Map:
     """From the values at evenly spaced x and y to the integral along each (angle, offset)."""
-    steps = np.array([x[1] - x[0], y[1] - y[0]])
+    steps = np.array([np.diff(x).mean(), np.diff(y).mean()])
     normals = np.array([np.cos(angles), np.sin(angles)])
     distances = offsets - np.array([x[0], y[0]]) @ normals
     normals = normals * steps[:, np.newaxis]

@@ -5,7 +5,6 @@ at t = s costs no digits. A product is one term. Any other g(t − s) is interpo
 lags that is refined where g needs it, and compressed by a singular value decomposition.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -15,11 +14,13 @@ import numpy as np
 import scipy
 from numpy.polynomial.chebyshev import chebval
 
-from opalg.arrays import Array
+from opalg.arrays import Array, scattered
 from opalg.discrete.gauss import checked_rule, composite_rule
 from opalg.discrete.kernel import BoundKernel
 from opalg.errors import ConvergenceError
+from opalg.kernels.derived import short_way_round
 from opalg.kernels.features import Described, Features, Line, features
+from opalg.kernels.singularities import approach, leading_power
 from opalg.spaces import grid_points
 from opalg.tracing import Function, Opaque
 
@@ -42,22 +43,30 @@ class _Piecewise(Described):
 
     edges: Array
     coefficients: Array
+    period: float | None
 
     def __call__(self, t: Array, s: Array) -> Array:
-        u = (t - s).clip(self.edges[0], self.edges[-1])
+        u = short_way_round(t - s, self.period).clip(self.edges[0], self.edges[-1])
         cells = np.searchsorted(self.edges[1:-1], u)
         x = (u - self.edges[cells]) * (2 / np.diff(self.edges))[cells] - 1
         return np.asarray(chebval(x, self.coefficients[:, cells], tensor=False))
 
     def features(self, axis: int) -> Features:
-        kinks = frozenset(Line(-1.0, 1.0, float(edge)) for edge in self.edges[1:-1])
+        lags = np.add.outer(self.edges, [-self.period, 0, self.period] if self.period else 0)
+        kinks = frozenset(Line(-1.0, 1.0, lag) for lag in lags.ravel().tolist())
         return Features(kinks, stationary=True, tame=True)
 
 
 def by_lags(
-    kernel: BoundKernel, ranges: Sequence[tuple[float, float]], tol: float
+    kernel: BoundKernel,
+    ranges: Sequence[tuple[float, float]],
+    periods: Sequence[float | None],
+    tol: float,
 ) -> Separated | None:
     """For lags within these `ranges`. None where g is rough along more than a few lines."""
+    _require_convergence(kernel, ranges)
+    periods = [_if_kept(kernel, ranges, *axis) for axis in enumerate(periods)]
+    ranges = [(-P / 2, P / 2) if P else span for span, P in zip(ranges, periods, strict=True)]
     edges = _refined(kernel, [_first_edges(kernel, *axis) for axis in enumerate(ranges)], tol)
     if edges is None:
         return None
@@ -74,12 +83,39 @@ def by_lags(
         pivots.append(_pivots(left[:, :rank]))
         scalings.append(np.linalg.inv(left[pivots[-1], :rank]) * root[pivots[-1]].T)
         columns = (left[:, :rank] / root).T.reshape(rank, -1, _ORDER)
-        pieces = (_Piecewise(edges[axis], _RULE.chebyshev @ column.T) for column in columns)
+        pieces = (
+            _Piecewise(edges[axis], _RULE.chebyshev @ column.T, periods[axis]) for column in columns
+        )
         kernels.append([Opaque((0, 0), piece) for piece in pieces])
     core = _table(kernel, [nodes[own] for (nodes, _), own in zip(rules, pivots, strict=True)])
     for scaling in scalings:  # each acts on the first axis, which then goes last
         core = np.tensordot(core, scaling, (0, 1))
     return Separated(kernels, list(_terms(core, 1e-2 * tol * np.abs(core).max())), error)
+
+
+def _require_convergence(kernel: BoundKernel, ranges: Sequence[tuple[float, float]]) -> None:
+    lags = np.outer(approach(np.zeros(1), np.ones(1), 1), np.ptp(ranges, axis=1))
+    power = leading_power(kernel.table(lags, np.zeros_like(lags[:1]))[:, 0])
+    if power <= -len(ranges) and all(low <= 0 <= high for low, high in ranges):
+        raise ConvergenceError(
+            f"the integral diverges: the kernel is singular like the power {power:g} of the "
+            f"distance, and only a power above -{len(ranges)} can be integrated"
+        )
+
+
+def _if_kept(
+    kernel: BoundKernel, ranges: Sequence[tuple[float, float]], axis: int, period: float | None
+) -> float | None:
+    """The period of an axis, if g has it too."""
+    if period is None or max(np.abs(ranges[axis])) > 1.5 * period:
+        return None
+    lags = [np.append(0, low + (high - low) * scattered(7)) for low, high in ranges]
+    lags[axis] = period * scattered(2048)
+    ahead = _table(kernel, lags)
+    lags[axis] -= period
+    return (
+        period if np.allclose(_table(kernel, lags), ahead, 0, 1e-12 * np.abs(ahead).max()) else None
+    )
 
 
 def _first_edges(kernel: BoundKernel, axis: int, span: tuple[float, float]) -> Array:
@@ -108,8 +144,6 @@ def _refined(kernel: BoundKernel, edges: list[Array], tol: float) -> list[Array]
             masses = np.abs(values[:, 1:-1]).sum(axis=2) @ _RULE.weights * (high - low) / 2
             misfits = np.abs(_RULE.check @ values).sum(axis=2).max(axis=1) * (high - low)
             rough = misfits > max(tol, 1e-12) * masses.sum()
-            if (high - low)[rough].min(initial=math.inf) < 1e-30 * np.ptp(own):
-                raise ConvergenceError("the integral diverges: the kernel is too singular at t = s")
             shares = np.select([low == 0, high == 0], [0.25, 0.75], 0.5)
             edges[axis] = np.union1d(own, (low + shares * (high - low))[rough])
         if list(map(len, edges)) == list(map(len, before)):

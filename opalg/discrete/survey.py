@@ -35,6 +35,7 @@ T = TypeVar("T")
 
 _GENERATIONS = 3
 _FEW_BREAKS = 16
+_FEW_SAMPLES = 300
 LARGEST_CHECKED_COVARIANCE = 2000
 
 
@@ -148,7 +149,10 @@ class Survey:
         X, Y, kernel = node.domain, node.codomain, node.kernel
         node = replace(node, domain=self._in_view(X), codomain=self._in_view(Y))
         if not isinstance(X, L2):
-            self._known[kernel] = known = examination.with_diagonal(node, self.known(kernel))
+            known = examination.with_diagonal(node, self.known(kernel))
+            if isinstance(kernel, Opaque) and isinstance(X, Box) and X.dimension == Y.dimension:
+                known = examination.with_structure(node, known)
+            self._known[kernel] = known
             if node.positive and (isinstance(X, Box) or X.size > LARGEST_CHECKED_COVARIANCE):
                 examination.check_claim(node, known)
             return
@@ -165,7 +169,7 @@ class Survey:
                 self._add_seams(X, path.s_at(Y.locations))
         elif isinstance(Y, L2):
             self._add_breaks(Y, [-c for _, b, c in known.lines if not b])
-            if known.samples:
+            if known.samples and known.samples.values.size <= _FEW_SAMPLES:
                 self._add_seams(Y, np.add.outer([X.a, X.b], known.samples.knots(0)))
 
     def _in_view(self, space: Space) -> Any:
@@ -210,10 +214,11 @@ class Survey:
             known = replace(
                 known, stationary=elsewhere and examination.looks_stationary(node, slices)
             )
-        if len(slices.breaks(known, self.tol)):
+        # Far out on an infinite interval, any ridge is narrow against the probes.
+        if space.window or len(slices.breaks(known, self.tol)):
             # Most narrow features run along the diagonal, or along a line that the formula shows.
             lines = features(node.kernel).ridges | {DIAGONAL}
-            if unread and not transposed:
+            if unread and not transposed and not space.window:
                 lines |= examination.hidden_lines(node)
             if not node.codomain.dimension:
                 known = replace(known, lines=known.lines | lines)

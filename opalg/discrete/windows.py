@@ -1,7 +1,7 @@
 """Find the part of each infinite interval in which a problem takes place."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from opalg.algebra.operators import Evaluation, Integral, Operator
 from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array
 from opalg.discrete.resolve import probe_fractions
-from opalg.kernels.features import features
-from opalg.kernels.singularities import witnesses
+from opalg.kernels.features import DIAGONAL, features
 from opalg.spaces import L2, Finite, atoms
 from opalg.spaces.tails import Window
 from opalg.tracing import Function
@@ -40,8 +39,14 @@ class _Search:
         self.found: list[Window] = []
         self.breaks: list[float] = []
 
-    def add(self, f: Callable[[Array], Array], centres: list[float], count: int = _FINE) -> bool:
-        """Make room for a function, if it dies away."""
+    def add(
+        self,
+        f: Callable[[Array], Array],
+        centres: list[float],
+        count: int = _FINE,
+        widest: float = np.inf,
+    ) -> bool:
+        """Make room for a function, if it dies away and its mass is not spread over many scales."""
         space = self.space
         grid = space.search_grid([*centres, space.location(self.default.centre)], count)
         for _ in range(2):  # a narrow peak far out is seen better the second time
@@ -52,6 +57,8 @@ class _Search:
             window = found
             closer = window.spread(probe_fractions(count // 3))
             grid = np.union1d(grid[:: max(len(grid) // count, 1)], closer)
+        if window.scale > widest * min(window.centre - window.low, window.high - window.centre):
+            return False
         self.found.append(window)
         return True
 
@@ -70,24 +77,21 @@ class _Search:
         for own, other, down in ((node.domain, node.codomain, 0), (node.codomain, node.domain, 1)):
             if own != self.space or not isinstance(other, L2 | Finite):
                 continue
-            options = [witnesses(other, np.append(probe_fractions(30), [0, 1 - 1e-15]))]
             if isinstance(other, L2) and other.window is not None:
-                # If it does not die away in both variables, it acts on what has been found so far.
-                whole = other.location(other.search_grid(_marks(node.kernel), _COARSE // 3))
-                options = [
-                    whole,
-                    self.result().spread(probe_fractions(30)) if other == own else options[0],
-                ]
-            for fixed in options:
-
-                def profile(s: Array, fixed: Array = fixed, down: int = down) -> Array:
-                    table = node.kernel.table(s, fixed).T if down else node.kernel.table(fixed, s)
-                    return np.asarray(np.nan_to_num(np.abs(table), posinf=0).max(axis=0))
-
-                near = fixed[[0, len(fixed) // 2, -1]].tolist() if fixed.ndim == 1 else []
-                wide = len(options) > 1 and fixed is options[0]
-                if self.add(profile, [*_marks(node.kernel), *near * (not wide)], _COARSE):
-                    break
+                grid = other.search_grid(_marks(node.kernel), _COARSE // 3)
+                weights = np.gradient(grid) * np.nan_to_num(other.raw_density(grid).real, posinf=0)
+                profile = partial(_profile, node.kernel, down, other.location(grid), weights)
+                if self.add(profile, _marks(node.kernel), _COARSE, widest=100):
+                    continue
+                # It does not die away in both variables, so it acts on what has been found so far.
+                other = self.result() if other == own else other
+            fixed = _across(other)
+            shape, near = features(node.kernel), []
+            for line in shape.kinks | shape.ridges | {DIAGONAL}:
+                if line.a and line.b and fixed.ndim == 1:
+                    near += (line.swapped() if down else line).s_at(fixed[[0, -1]]).tolist()
+            profile = partial(_profile, node.kernel, down, fixed, np.ones(len(fixed)))
+            self.add(profile, [*_marks(node.kernel), *near], _COARSE)
 
     def result(self) -> L2:
         window = reduce(Window.joined, self.found or [self.default])
@@ -97,6 +101,20 @@ class _Search:
         return self.space.with_window(window).with_breaks(
             [*self.breaks, *self.space.location(inner)]
         )
+
+
+def _across(space: L2 | Finite) -> Array:
+    """Some locations, from the first to the last."""
+    if isinstance(space, L2):
+        return space.spread(probe_fractions(30))
+    order = np.lexsort(np.atleast_2d(space.locations.T))
+    return np.asarray(space.locations[order[np.linspace(0, space.size - 1, 30).astype(int)]])
+
+
+def _profile(kernel: Function, down: int, fixed: Array, weights: Array, s: Array) -> Array:
+    """The norm of the kernel over the `fixed` locations, which are those of s if `down`."""
+    table = kernel.table(s, fixed).T if down else kernel.table(fixed, s)
+    return np.asarray(np.sqrt(weights @ np.nan_to_num(np.abs(table) ** 2, posinf=0)))
 
 
 def _marks(function: Function, axis: int = 0) -> list[float]:

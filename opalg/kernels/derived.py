@@ -79,7 +79,7 @@ class _Lagged(Described):
         lags = list(t - s) if len(self.periods) > 1 else [t - s]
         if isinstance(self.response, Samples):
             return self.response(*map(np.asarray, lags))
-        lags = list(map(_short_way_round, lags, self.periods))
+        lags = list(map(short_way_round, lags, self.periods))
         return self.response(lags if len(lags) > 1 else lags[0])
 
     def features(self, axis: int) -> Features:
@@ -94,7 +94,8 @@ class _Lagged(Described):
         return Features(kinks, stationary=True, samples=samples, tame=bool(samples))
 
 
-def _short_way_round(lag: Any, period: float | None) -> Any:
+def short_way_round(lag: Any, period: float | None) -> Any:
+    """A lag of up to one and a half periods, brought within half a period of 0."""
     if period is None:
         return lag
     return np.where(lag >= period / 2, lag - period, np.where(lag < -period / 2, lag + period, lag))

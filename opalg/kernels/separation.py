@@ -22,11 +22,11 @@ class _Split(NamedTuple):
 def factors(kernel: Function) -> tuple[Function, ...] | None:
     """The kernel of each axis, or None where they are not known to exist."""
     dimension = kernel.dimensions[0]
-    if not isinstance(kernel, Traced) or kernel.dimensions != (dimension, dimension):
+    if not (dimension and isinstance(kernel, Traced) and kernel.dimensions[1] == dimension):
         return None
     with np.errstate(all="ignore"):
         whole = _replay(kernel.formula, np.float64(1), np.float64(2))
-    if not dimension or whole is None or not _is(np.multiply, whole):
+    if whole is None or not _is(np.multiply, whole):
         return None
     parts = (partial(_factor, kernel.formula, axis) for axis in range(dimension))
     return tuple(as_function(part, (0, 0), "the kernel") for part in parts)

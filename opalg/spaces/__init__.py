@@ -12,7 +12,6 @@ from opalg.spaces.products import (
     dimension_of,
     finite_size,
     grid_points,
-    has_faint_tails,
     is_finite,
     tensor,
 )
@@ -36,7 +35,6 @@ __all__ = [
     "direct_sum",
     "finite_size",
     "grid_points",
-    "has_faint_tails",
     "is_finite",
     "require_match",
     "tensor",

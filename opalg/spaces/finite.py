@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.arrays import EPSILON, Array, as_array, as_count, as_values
+from opalg.arrays import Array, as_array, as_count, as_values
 from opalg.errors import DataError
+from opalg.spaces.lattice import Lattice, lattice_of
 from opalg.spaces.space import Space
 from opalg.values import immutable
 
@@ -52,13 +53,9 @@ class Finite(Space):
         return np.broadcast_to(1.0, self.size) if self.weights is None else np.sqrt(self.weights)
 
     @cached_property
-    def step(self) -> float | None:
-        """The spacing of locations along one axis, where it is even to rounding."""
-        t = self.locations
-        if self.dimension or self.size < 2 or t[0] == t[-1]:
-            return None
-        even, step = np.linspace(t[0], t[-1], self.size, retstep=True)
-        return float(step) if np.abs(t - even).max() <= 8 * EPSILON * np.abs(t).max() else None
+    def lattice(self) -> Lattice | None:
+        """The evenly spaced grid that the locations lie on, if there is one."""
+        return lattice_of(self.locations)
 
     def matches(self, other: Space) -> bool:
         if isinstance(other, Finite) and type(other) is not type(self):

@@ -11,6 +11,7 @@ from opalg.arrays import Array, as_array
 from opalg.errors import DataError, SpaceError
 from opalg.spaces.finite import Finite
 from opalg.spaces.interval import L2
+from opalg.spaces.lattice import Lattice, product_of
 from opalg.spaces.space import DirectSum, Space, as_space
 from opalg.values import immutable
 
@@ -58,6 +59,11 @@ class Grid(Finite, Tensor):
     @cached_property
     def locations(self) -> Array:
         return grid_points([factor.locations for factor in self.factors])
+
+    @cached_property
+    def lattice(self) -> Lattice | None:
+        axes = [factor.lattice for factor in self.factors if factor.lattice]
+        return product_of(axes) if len(axes) == len(self.factors) else None
 
 
 @immutable
@@ -125,11 +131,6 @@ def dimension_of(space: Space) -> float | None:
     if len(known) < len(parts) and math.inf not in known:
         return None
     return sum(known) if isinstance(space, DirectSum) else math.prod(known)
-
-
-def has_faint_tails(space: Space) -> bool:
-    """Whether a weight runs to an infinite end, so that the norm says little of values there."""
-    return any(isinstance(atom, L2) and atom.window and atom.weight for atom in atoms(space))
 
 
 def is_finite(space: Space) -> bool:

@@ -12,7 +12,7 @@ from opalg.algebra.scalars import scalar
 from opalg.algebra.symbols import function_of, symbol
 from opalg.kernels import gaussian
 from opalg.regularize.schemes import Tikhonov
-from opalg.spaces import DirectSum, Finite, Space, Tensor, direct_sum, tensor
+from opalg.spaces import DirectSum, Finite, Space, Tensor, components, direct_sum, tensor
 from opalg.testing.generation import Generator
 
 _Options = list[Callable[[], Operator]]
@@ -170,11 +170,17 @@ class Expressions:
 
     def _concrete(self, X: Space, Y: Space, kind: str) -> Operator:
         options: _Options = [lambda: self.random.operator(X, Y, _KINDS[kind])]
-        if isinstance(X, Finite) and isinstance(Y, Finite) and kind in ("any", "positive"):
+        located = isinstance(X, Finite) and isinstance(Y, Finite) and X.dimension == Y.dimension
+        if located and kind in ("any", "positive"):
             options.append(lambda: integral(gaussian(0.4), X, Y))
-        if isinstance(X, Finite) and isinstance(Y, Finite) and kind == "any":
+        if located and kind == "any":
             c = self.random.entries(1).item()
-            options.append(lambda: integral(lambda t, s: np.exp(c * abs(t - s) / 4) + c * t, X, Y))
+            first = (lambda t: t[0]) if components(X) else (lambda t: t)
+
+            def kernel(t: Any, s: Any) -> Any:
+                return np.exp(c * abs(first(t) - first(s)) / 4) + c * first(t)
+
+            options.append(lambda: integral(kernel, X, Y))
             options += [lambda: multiplication(self.random.vector(X), X)] * (X == Y)
         return self.random.pick(options)()
 

@@ -68,7 +68,7 @@ class _Tape:
         for axis in range(len(coordinates)):
             self.inputs += 1
             coordinates[axis] = self.add(None, key=self.inputs)
-        return coordinates if dimension else coordinates[0]
+        return coordinates.view(_Coordinates) if dimension else coordinates[0]
 
     def add(self, node: Step | complex | None, key: object, boolean: bool = False) -> Tracer:
         if len(self.nodes) > _MAX_NODES:
@@ -187,6 +187,16 @@ class Tracer(NDArrayOperatorsMixin):
         return NotImplemented  # Python then falls back on the plain operator
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _not_in_place
+
+
+class _Coordinates(np.ndarray):
+    """An array of tracers. On plain objects NumPy would take a minimum by comparing them."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        plain = [x.view(np.ndarray) if isinstance(x, _Coordinates) else _box(x) for x in inputs]
+        each = ufunc if ufunc.signature else np.frompyfunc(ufunc, ufunc.nin, 1)
+        result = getattr(each, method)(*plain, **options)
+        return result.view(_Coordinates) if isinstance(result, np.ndarray) else result
 
 
 def _box(value: Any) -> Any:

@@ -19,6 +19,8 @@ from opalg_backends.panels import assembly, embedded
 from opalg_backends.panels.basis import PanelBasis
 from opalg_backends.panels.mesh import Mesh, mesh_for, subdivided
 
+_MOST_SUMMED = 1e9  # pairs of points that are on no grid
+
 
 @dataclass(frozen=True)
 class Fourier(Backend):
@@ -70,8 +72,15 @@ class Fourier(Backend):
         periodic = all(axis.periodic for axis in axes)
         if not periodic and any(not isinstance(node.domain, Finite) for node in others):
             return math.inf
+        if any(_is_large(node) and not _is_between_even_grids(node) for node in integrals):
+            return math.inf
         suits = periodic if axes else all(map(_is_between_even_grids, integrals))
         return 0.4 if suits and integrals and not others else 3.0
+
+
+def _is_large(node: Integral) -> bool:
+    X, Y = node.domain, node.codomain
+    return isinstance(X, Finite) and isinstance(Y, Finite) and X.size * Y.size > _MOST_SUMMED
 
 
 def _is_between_even_grids(node: Integral) -> bool:

@@ -33,6 +33,27 @@ def is_circular(basis: Basis, kernel: BoundKernel) -> TypeGuard[WaveBasis]:
 
 def of_waves(kernel: BoundKernel, basis: WaveBasis) -> Circulant:
     """Each wave is multiplied by a Fourier coefficient of the response."""
+    k, symbol = basis.frequencies, _by_trapezoids(kernel, basis)
+    spectrum = np.zeros(basis.size, complex)
+    symbol = _by_panels(kernel, basis) if symbol is None else symbol
+    np.add.at(spectrum, k % basis.size, symbol * basis.shares**2)
+    column: Array = scipy.fft.ifft(spectrum)
+    column = column if np.iscomplexobj(kernel(np.ones(1), np.zeros(1))) else column.real
+    return Circulant(column.reshape(-1, 1, 1), [basis.size], [basis.size])
+
+
+def _by_trapezoids(kernel: BoundKernel, basis: WaveBasis) -> Array | None:
+    """The coefficients of a response that is so smooth that samples give them to rounding."""
+    count = scipy.fft.next_fast_len(max(2 * basis.size, 1 << 14))
+    values = kernel.function.table(scipy.fft.fftfreq(count) * basis.period, np.zeros(1))[:, 0]
+    if kernel.samples or not np.isfinite(values).all():
+        return None
+    symbol = scipy.fft.fft(values, norm="forward") * basis.period
+    aliased = np.abs(symbol[3 * count // 8 : 5 * count // 8]).max()
+    return np.asarray(symbol[basis.frequencies]) if aliased < 1e-15 * np.abs(symbol).max() else None
+
+
+def _by_panels(kernel: BoundKernel, basis: WaveBasis) -> Array:
     cells = len(basis.edges) - 1
     step = basis.period / cells
     # Around the lag 0, where a singularity is likeliest, lags keep their digits.
@@ -44,11 +65,7 @@ def of_waves(kernel: BoundKernel, basis: WaveBasis) -> Circulant:
     for node, weight, own in zip(nodes, weights, sums.T, strict=True):
         phases = np.exp(1j * np.pi * (node + 1) / cells * k)
         symbol += np.sqrt(weight * step / 2) * own[k % cells] * phases
-    spectrum = np.zeros(basis.size, complex)
-    np.add.at(spectrum, k % basis.size, symbol * basis.shares**2)
-    column: Array = scipy.fft.ifft(spectrum)
-    column = column if np.iscomplexobj(values) else column.real
-    return Circulant(column.reshape(-1, 1, 1), [basis.size], [basis.size])
+    return symbol
 
 
 def of_panels(kernel: BoundKernel, basis: PanelBasis) -> Any:

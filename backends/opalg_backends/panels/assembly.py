@@ -186,7 +186,7 @@ def _outer(
     def sample(owners: Array, t: Array) -> Array:
         panels = np.repeat(across[owners], t.shape[1])
         slack = None
-        if kernel.singular:  # the nodes that crowd towards a cut have little weight
+        if kernel.singular or any(columns.space.laws):  # nodes near a cut weigh little
             gaps = np.abs(t[..., np.newaxis] - cuts[owners, np.newaxis]).min(axis=2)
             shares = gaps / (span[1] - span[0])[owners, np.newaxis]
             shares **= 1 + min([0, *(law.exponent for law in rows.space.laws if law)])

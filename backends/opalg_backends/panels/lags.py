@@ -19,6 +19,7 @@ from opalg_backends.panels.basis import Panels
 from opalg_backends.panels.polynomials import legendre
 
 _KNOTS_AT_ONCE = 1 << 16
+_WORTH_COMPILING = 1 << 21  # knots
 
 
 def at_points(kernel: BoundKernel, t: Array, columns: Panels, panels: Array, scale: float) -> Array:
@@ -103,12 +104,23 @@ def _of_samples(samples: Samples, low: Array, high: Array, count: int) -> Array:
         steps += table * np.interp(end, lags, values)[:, np.newaxis]
         ramps -= table * slopes[cell.clip(0, len(slopes) - 1), np.newaxis]
     bends, counts = np.diff(slopes, prepend=0, append=0), (last - first).clip(0)
+    compiled = counts.sum() > _WORTH_COMPILING
     for some in blocks(len(low), _KNOTS_AT_ONCE // max(counts.max(), 1)):
         knots = first[some, np.newaxis] + np.arange(counts[some].max())
         inside = knots < last[some, np.newaxis]
         knots = knots.clip(max=len(lags) - 1)
         x = ((lags[knots] - centre[some, np.newaxis]) / half[some, np.newaxis]) * inside
-        ramps[some] += ((bends[knots] * inside)[:, np.newaxis] @ legvander(x, count + 1))[:, 0]
+        ramps[some] += _legendre_sums(x, bends[knots] * inside, count + 2, compiled)
     found = steps[:, :-1] @ once + half[:, np.newaxis] * ramps @ twice
     found[start >= stop] = 0
     return np.asarray(found * np.sqrt(np.outer(half, np.arange(count) + 0.5)))
+
+
+def _legendre_sums(x: Array, weights: Array, count: int, compiled: bool) -> Array:
+    """Σₙ weights[i, n] Pⱼ(x[i, n]) for j < count."""
+    if not compiled:
+        return np.asarray(weights[:, np.newaxis] @ legvander(x, count - 1))[:, 0]
+    from opalg_backends.compiled import moments  # imports numba
+
+    sums = moments.moments(x, weights, *legendre(count), count)
+    return np.asarray(sums / np.sqrt(2 * np.arange(count) + 1))
