@@ -82,7 +82,7 @@ class Bidiagonalization:
 
 
 class Davidson:
-    """A subspace that grows by the residual at some α, over α plus a guess at T*T's diagonal.
+    """X
 
     It holds the solution only near the values of α that it has been aimed at. But where the guess
     is good, that takes tens of steps in place of thousands.

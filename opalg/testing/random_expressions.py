@@ -175,10 +175,10 @@ class Expressions:
             options.append(lambda: integral(gaussian(0.4), X, Y))
         if located and kind == "any":
             c = self.random.entries(1).item()
-            first = (lambda t: t[0]) if components(X) else (lambda t: t)
 
             def kernel(t: Any, s: Any) -> Any:
-                return np.exp(c * abs(first(t) - first(s)) / 4) + c * first(t)
+                t, s = (t[0], s[0]) if components(X) else (t, s)
+                return np.exp(c * abs(t - s) / 4) + c * t
 
             options.append(lambda: integral(kernel, X, Y))
             options += [lambda: multiplication(self.random.vector(X), X)] * (X == Y)
