@@ -48,7 +48,26 @@ from opalg.errors import (
     PropertyError,
     SpaceError,
 )
-from opalg.regularize.schemes import Scheme, Tikhonov
+from opalg.regularize.default_rule import LeastError
+from opalg.regularize.families import Fits
+from opalg.regularize.rules import (
+    GCV,
+    Discrepancy,
+    Evidence,
+    LCurve,
+    ProjectedResiduals,
+    QuasiOptimality,
+    RobustGCV,
+    Rule,
+)
+from opalg.regularize.schemes import (
+    ConjugateGradient,
+    Cutoff,
+    IteratedTikhonov,
+    Landweber,
+    Scheme,
+    Tikhonov,
+)
 from opalg.regularize.solution import Solution
 from opalg.regularize.solve import solve
 from opalg.spaces import L2, Euclidean, Hilbert, Points, Space, direct_sum, tensor
@@ -72,27 +91,41 @@ else:
 
 
 __all__ = [
+    "GCV",
     "L2",
     "Backend",
     "Basis",
+    "ConjugateGradient",
     "ConvergenceError",
+    "Cutoff",
     "DataError",
+    "Discrepancy",
     "Eq",
     "Euclidean",
+    "Evidence",
+    "Fits",
     "Flat",
     "Fourier",
     "Gaussian",
     "Hilbert",
     "IllPosedError",
+    "IteratedTikhonov",
     "Kernel",
+    "LCurve",
+    "Landweber",
+    "LeastError",
     "LimitError",
     "OpalgError",
     "Operator",
     "Points",
     "Posterior",
+    "ProjectedResiduals",
     "PropertyError",
     "Quadrature",
+    "QuasiOptimality",
     "Relative",
+    "RobustGCV",
+    "Rule",
     "Scheme",
     "Smooth",
     "Solution",

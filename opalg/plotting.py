@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 _RESOLUTION, _PIXELS = 2000, 400
 
 
+def axes(ax: Axes | None) -> Axes:
+    """`ax`, or those of a new figure."""
+    import matplotlib.pyplot as plt
+
+    return ax or plt.subplots(layout="constrained")[1]
+
+
 def draw(
     vector: Vector,
     name: str,
@@ -26,12 +33,10 @@ def draw(
     band: Callable[[Array | None], tuple[Array, Array]] | None = None,
 ) -> Axes:
     """Plot `vector` against its locations; a complex one as two curves, an image in colour."""
-    import matplotlib.pyplot as plt
-
     space = vector.space
     if not isinstance(space, L2 | Box | Finite) or space.dimension > 2 * isinstance(space, Tensor):
         raise SpaceError(f"cannot plot an element of {space}; it must lie along one or two axes")
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes(ax)
     if isinstance(space, Box | Grid):
         return _draw_image(vector, space, name, ax, style)
     if isinstance(space, L2):

@@ -52,3 +52,43 @@ def test_a_tooth_predicts_unseen_angles_better_than_back_projection(measured, ax
     equation = oa.Eq(oa.radon(X, angles[~held], offsets) @ oa.unknown(X), sinogram[~held])
     tooth = oa.solve(equation, oa.Tikhonov(penalty=oa.gradient(X)), backend=backend).x
     assert oa.norm(oa.radon(X, angles[held], offsets) @ tooth - sinogram[held]) < peer
+
+
+@pytest.mark.parametrize("angle", range(26, 139, 16))
+def test_light_scattering(measured, angle):
+    table = measured("dls_particles.csv")
+    q = 4 * np.pi * 1.332 * np.sin(np.radians(angle) / 2) / 632.8e-9
+    rate = q**2 * scipy.constants.k * 292.937 / (6 * np.pi * 1.00703e-3) * 1e6  # nm per ms
+    R, g = oa.L2(1, 1e4, log=True), table[f"g2m1_{angle}deg"]
+    K = oa.integral(lambda t, r: np.exp(-rate * t / r), R, oa.Points(table["lag_ms"]))
+    f = oa.solve(oa.Eq(K @ oa.unknown(R), np.sign(g) * np.sqrt(abs(g))), bounds=(0, None)).x
+    r = np.geomspace(1, 1e4, 4000)
+    peak, mass = r[np.argmax(f(r))], oa.inner(f, 1)
+    assert oa.norm(f) < 5 and 40 < peak < 110 and 0.9 < mass < 1.1, (peak, mass)  # noqa: PT018
+    if angle == 90:
+        assert peak == pytest.approx(65, abs=5)
+        assert mass == pytest.approx(0.986, abs=0.015)
+
+
+def test_impedance_of_a_resistor_and_a_pair(measured):
+    table = measured("eis_dummy_rc.csv")
+    omega, T = oa.Points(2 * np.pi * table["freq_hz"]), oa.L2(1e-5, 1, log=True)
+    gamma, series = oa.unknown(T), oa.unknown(oa.Euclidean(2))
+    model = oa.integral(lambda w, tau: 1 / (1 + 1j * w * tau), T, omega) @ gamma
+    model += oa.columns([1, lambda w: 1j * w], omega) @ series
+    result = oa.solve(
+        oa.Eq(model, table["z_real_ohm"] + 1j * table["z_imag_ohm"]), bounds=(0, None)
+    )
+    total = oa.inner(result[gamma].x, 1)
+    tau = np.exp(oa.inner(result[gamma].x, np.log) / total)
+    assert (result[series].x[0], total, tau) == pytest.approx((29.1, 46.7, 4.87e-4), rel=0.03)
+
+
+def test_fluorescence_lifetime(measured):
+    table = measured("tcspc_atto550.csv")
+    t, T = oa.Points(table["t_ns"]), oa.L2(0.1, 20, log=True)
+    decays = oa.integral(lambda t, tau: np.exp(-t / tau), T, since := oa.Points(t.t - t.t[0]))
+    blur = oa.convolution((t.t + 0.11, table["irf_counts"]), since, t)
+    f, offset = oa.unknown(T), oa.columns([1], t) @ oa.unknown(oa.Euclidean(1))
+    found = oa.solve(oa.Eq(blur @ decays @ f + offset, table["counts"]), bounds=(0, None))[f].x
+    assert oa.inner(found, lambda tau: tau) / oa.inner(found, 1) == pytest.approx(3.05, rel=0.1)

@@ -144,7 +144,7 @@ def test_data_that_are_a_function(backend):
     equation = oa.Eq(K @ x, lambda t: np.sin(np.pi * t / 2))
     solution = oa.solve(equation, oa.Tikhonov(0.01), backend=backend)
     assert solution.x(1) == pytest.approx(value / (value**2 + 0.01))
-    with pytest.raises(oa.DataError, match="give it"):
+    with pytest.raises(oa.DataError, match="give noise_std, or alpha"):
         oa.solve(equation)
 
 
@@ -170,24 +170,6 @@ def test_the_default_avoids_the_deeper_minimum():
 
 def shaw(t, s):
     return (np.cos(t) + np.cos(s)) ** 2 * np.sinc(np.sin(t) + np.sin(s)) ** 2
-
-
-def test_the_default_is_robust_gcv_above_the_evidence_and_never_blows_up():
-    s = (np.arange(100) + 0.5) / 100 * np.pi - np.pi / 2
-    A, truth = shaw(s[:, None], s), 2 * np.exp(-6 * (s - 0.8) ** 2) + np.exp(-2 * (s + 0.5) ** 2)
-    U, S, Vt = np.linalg.svd(A)
-    alphas = np.logspace(-10, 4, 1401)
-    hat = S**2 / (S**2 + alphas[:, None])
-    for seed in range(100):
-        noise = np.random.default_rng(seed).normal(size=100)
-        y = A @ truth + 0.01 * np.sqrt(np.mean((A @ truth) ** 2)) * noise
-        b, solution = U.T @ y, oa.solve(finite(A, y))
-        floor = np.argmin(100 * np.log((1 - hat) @ b**2) - np.log(1 - hat).sum(axis=1))
-        gcv = (1 - hat) ** 2 @ b**2 / (1 - hat).sum(axis=1) ** 2
-        robust = gcv * (0.1 + 0.9 * (hat**2).mean(axis=1))
-        assert solution.alpha == pytest.approx(alphas[floor + np.argmin(robust[floor:])], rel=0.03)
-        best = np.linalg.norm(S / (S**2 + alphas[:, None]) * b @ Vt - truth, axis=1).min()
-        assert np.linalg.norm(np.asarray(solution.x) - truth) < 10 * best
 
 
 def test_the_default_on_data_without_noise_or_without_signal():

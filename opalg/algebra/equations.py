@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -127,13 +127,15 @@ class Eq(Displayed):
 class System:
     """Equations in the form Σⱼ Aᵢⱼ xⱼ = dataᵢ.
 
-    `observed` is each equation's known side as it was written, where it has one.
+    `observed` is each equation's known side as it was written, where it has one, and `offsets`
+    the constant that the other side then holds.
     """
 
     unknowns: tuple[Unknown, ...]
     rows: tuple[tuple[Operator, ...], ...]
     data: tuple[Vector, ...]
     observed: tuple[Vector, ...]
+    offsets: tuple[Vector | None, ...]
 
     @staticmethod
     def of(equations: Eq | Sequence[Eq]) -> System:
@@ -152,7 +154,21 @@ class System:
             y if known.terms or known.constant is None else known.constant
             for y, (_, known) in zip(data, sides, strict=True)
         )
-        return System(unknowns, rows, data, observed)
+        offsets = tuple(None if known.terms else model.constant for model, known in sides)
+        return System(unknowns, rows, data, observed, offsets)
+
+    def with_observed(self, values: Any) -> System:
+        """The same system with other known sides; for several equations, a list of them."""
+        listed = [values] if len(self.rows) == 1 else values
+        if not isinstance(listed, Sequence) or len(listed) != len(self.rows):
+            raise DataError(f"the data need an entry for each of the {len(self.rows)} equations")
+        new = [
+            as_vector(y, old.space, "the data") for y, old in zip(listed, self.data, strict=True)
+        ]
+        data = (
+            y - constant if constant else y for y, constant in zip(new, self.offsets, strict=True)
+        )
+        return replace(self, data=tuple(data), observed=tuple(new))
 
     @cached_property
     def operator(self) -> Operator:

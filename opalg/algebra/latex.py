@@ -5,7 +5,7 @@ from typing import Any
 
 from opalg.algebra import operators as nodes
 from opalg.algebra.expression import Displayed
-from opalg.algebra.printing import ATOM, POWER, SUM, Printer, Text
+from opalg.algebra.printing import ATOM, POWER, SUM, Printer, Text, scheme_name
 from opalg.algebra.scalars import is_symbolic
 from opalg.algebra.vectors import Vector
 from opalg.errors import DataError
@@ -80,7 +80,7 @@ class _Latex(Printer):
         return (self._sympy(f) if is_symbolic(f) else self._letter("f", f)) + self.group(operand)
 
     def filtered(self, node: nodes.Filtered, operand: str) -> str:
-        scheme = self.name(type(node.scheme).__name__)
+        scheme = self.name(scheme_name(node))
         return f"{{{scheme}}}_{{{self.scalar(node.alpha).text}}}{self.group(operand)}"
 
     def leaf(self, node: nodes.Operator) -> str:

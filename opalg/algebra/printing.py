@@ -28,6 +28,11 @@ def plain(expression: object) -> str:
     return Printer().print(expression)
 
 
+def scheme_name(node: nodes.Filtered) -> str:
+    """That of its class, unless it has a label."""
+    return getattr(node.scheme, "label", type(node.scheme).__name__)
+
+
 class Printer:
     """The notation of Python."""
 
@@ -77,7 +82,7 @@ class Printer:
         return f"function_of({function if is_symbolic(function) else 'f'}, {operand})"
 
     def filtered(self, node: nodes.Filtered, operand: str) -> str:
-        return f"{type(node.scheme).__name__}({self.scalar(node.alpha).text})({operand})"
+        return f"{scheme_name(node)}({self.scalar(node.alpha).text})({operand})"
 
     def leaf(self, node: nodes.Operator) -> str:
         return f"{type(node).__name__.lower()}({node.domain} → {node.codomain})"

@@ -1,8 +1,9 @@
 """A problem min ‖F β + T z − y‖² + α ‖z‖², with β free, as a rule for α sees it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,41 @@ from opalg.discrete.maps import as_dense
 from opalg.errors import IllPosedError
 
 WELL_CONDITIONED = 1e3
+
+
+class Summary(NamedTuple):
+    """All that a rule for α needs. `Form` explains the numbers; `free` counts the free columns.
+
+    `knows_noise` says that the noise has the variance 1, and `is_function` that the readings are
+    the coordinates of a function, of which a finer basis would have more.
+    """
+
+    spectrum: Array
+    projections: Array
+    multiplicity: Array
+    remainder: float
+    count: int  # type: ignore[assignment]
+    free: int
+    knows_noise: bool = False
+    is_function: bool = False
+
+    @property
+    def readings(self) -> int:
+        return self.count + self.free
+
+    @property
+    def has_traces(self) -> bool:
+        return bool(self.multiplicity.any()) or not len(self.spectrum)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether signal and noise look alike in every direction of the data."""
+        even = self.spectrum[-1] > (1 - 1e-6) * self.spectrum[0]
+        return bool(even and self.multiplicity.sum() > self.count - 0.5)
+
+
+# From eigenvalues and the data along them, to the solution along the right singular vectors.
+Solver: TypeAlias = Callable[[Array, Array], Array]
 
 
 class Form(ABC):
@@ -42,8 +78,24 @@ class Form(ABC):
         self.count = count - self._image.shape[1]
 
     @abstractmethod
-    def solution(self, q: Callable[[Array], Array]) -> Array:
-        """The solution in which q(λ) stands for 1/λ."""
+    def solution(self, solver: Solver) -> Array:
+        """The solution that `solver` gives for the penalized part."""
+
+    @abstractmethod
+    def _take(self, data: Array) -> None:
+        """Set what depends on the data, from which the image of F has been projected out."""
+
+    def with_data(self, data: Array) -> Self:
+        """The same operator, with whatever has been factored, and other data."""
+        form = copy.copy(self)
+        form._free_data = self._image.T @ data
+        form._take(self._without_free(data))
+        return form
+
+    @property
+    def summary(self) -> Summary:
+        numbers = self.spectrum, self.projections, self.multiplicity, self.remainder
+        return Summary(*numbers, self.count, int(self.free.sum()))
 
     @abstractmethod
     def is_well_conditioned(self) -> bool:

@@ -1,13 +1,13 @@
 """The standard form of a Kronecker product, from the SVD of each factor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 
 from opalg.arrays import Array
 from opalg.discrete import maps
-from opalg.discrete.form import WELL_CONDITIONED, Form
+from opalg.discrete.form import WELL_CONDITIONED, Form, Solver
 from opalg.discrete.linalg import norm
 
 _BINS = 4000
@@ -21,21 +21,26 @@ class KroneckerForm(Form):
         left, self._right = maps.kronecker(lefts), maps.kronecker(rights)
         super().__init__([self._right.H], [False], data, len(data))
         self._coupling = np.empty((0, self._right.shape[0]))
-        self._values, self._projections = reduce(np.kron, values), left.H @ data
-        seen = self._values > 0
-        self._projections[~seen] = 0
-        self.remainder = norm(data - left @ self._projections) ** 2 * (seen.sum() < len(data))
-        logs = -2 * np.log(self._values[seen])
+        self._left, self._values = left, reduce(np.kron, values)
+        self._seen = self._values > 0
+        logs = -2 * np.log(self._values[self._seen])
         bins = np.searchsorted(np.histogram_bin_edges(logs, _BINS)[1:-1], logs)
-        counts = np.bincount(bins)
-        self.multiplicity = counts[counts > 0]
-        self.spectrum = np.exp(-np.bincount(bins, logs)[counts > 0] / self.multiplicity)
-        self.projections = np.sqrt(np.bincount(bins, self._projections[seen] ** 2)[counts > 0])
+        self._bins = (np.cumsum(np.bincount(bins) > 0) - 1)[bins]  # the empty ones are left out
+        self.multiplicity = np.bincount(self._bins)
+        self.spectrum = np.exp(-np.bincount(self._bins, logs) / self.multiplicity)
+        self.spectrum[:1] = self._values.max() ** 2  # a scheme may take its step from it
+        self._take(data)
 
-    def solution(self, q: Callable[[Array], Array]) -> Array:
-        seen, gains = self._values > 0, np.zeros(len(self._values))
-        gains[seen] = self._values[seen] * q(self._values[seen] ** 2)
-        return np.asarray(self._right @ (gains * self._projections))
+    def _take(self, data: Array) -> None:
+        self._projections = self._left.H @ data * self._seen
+        missed = norm(data - self._left @ self._projections) ** 2
+        self.remainder = missed if self._seen.sum() < len(data) else 0.0
+        self.projections = np.sqrt(np.bincount(self._bins, self._projections[self._seen] ** 2))
+
+    def solution(self, solver: Solver) -> Array:
+        z, seen = np.zeros(len(self._values)), self._seen
+        z[seen] = solver(self._values[seen] ** 2, self._projections[seen])
+        return np.asarray(self._right @ z)
 
     def is_well_conditioned(self) -> bool:
         full = len(self._values) == self._right.shape[0]

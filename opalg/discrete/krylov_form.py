@@ -8,7 +8,7 @@ import numpy as np
 
 from opalg.arrays import Array
 from opalg.discrete import maps
-from opalg.discrete.form import WELL_CONDITIONED, Form
+from opalg.discrete.form import WELL_CONDITIONED, Form, Solver, Summary
 from opalg.discrete.linalg import norm
 from opalg.discrete.subspaces import MOST_STEPS, Bidiagonalization, Davidson, Projection
 from opalg.errors import ConvergenceError
@@ -21,10 +21,10 @@ _DIAGONAL_PROBES = 6
 class Goal(NamedTuple):
     """`wished` is the error to pursue for a while, and `tol` the one to reach.
 
-    `choose` gives α from the form as it stands. Only if `needs_traces` may it use them.
+    `study` gives α and its solver for a summary. Only if `needs_traces` may it use them.
     """
 
-    choose: Callable[[Form], float]
+    study: Callable[[Summary], tuple[float, Solver]]
     wished: float
     tol: float
     needs_traces: bool
@@ -47,62 +47,74 @@ class KrylovForm(Form):
     criterion is biased.
     """
 
-    def __init__(self, blocks: Sequence[Any], free: Sequence[bool], data: Array) -> None:
+    def __init__(
+        self, blocks: Sequence[Any], free: Sequence[bool], data: Array, penalty: Any = None
+    ) -> None:
+        """With a `penalty` B on the penalized columns, ‖Bz‖ replaces ‖z‖."""
         super().__init__(blocks, free, data, len(data))
         penalized = maps.blockwise([[A for A, own in zip(blocks, free, strict=True) if not own]])
         self._coupling = np.empty((0, penalized.shape[1]))
         if self.free.any():
             self._coupling = (penalized.H @ self._image).T
         projector = maps.Map((len(data),) * 2, float, self._without_free, self._without_free)
-        self._map = maps.chained([projector, penalized])
-        self._data = self._without_free(data)
-        self._probe = self._without_free(_signs(len(data), 0))
-        self._subspace: Bidiagonalization | Davidson
+        self.map, self.penalty = maps.chained([projector, penalized]), penalty
+        self._signs = self._without_free(_signs(len(data), 0))
+        self._probe = Bidiagonalization(self.map, self._signs, 0)
+        self._take(self._without_free(data))
 
-    def by_bidiagonalization(self, goal: Goal, q: Callable[[Array, float], Array]) -> float:
-        """Grow Krylov spaces until the solution with the filter `q` settles. Gives the error."""
-        self._subspace = data = Bidiagonalization(self._map, self._data, _STORED)
-        probe = Bidiagonalization(self._map, self._probe, 0)
+    def _take(self, data: Array) -> None:
+        self.data = data
+        self._subspace: Bidiagonalization | Davidson = Bidiagonalization(self.map, data, _STORED)
+
+    def by_bidiagonalization(self, goal: Goal) -> float:
+        """Grow Krylov spaces until the solution settles, for any scheme. Gives the error."""
+        data, probe = self._subspace, self._probe
+        assert isinstance(data, Bidiagonalization)
         steps, before = 12, np.empty(0)
         while True:
             self._see(data.extended(steps), probe.extended(steps * goal.needs_traces))
-            gains = q(self._found.values**2, goal.choose(self))
-            y = self._coefficients(gains)
-            if data.has_ended and (probe.has_ended or not goal.needs_traces):
+            alpha, solver = goal.study(self.summary)
+            y = self._coefficients(solver)
+            if data.ends_within(steps) and (probe.ends_within(steps) or not goal.needs_traces):
                 return 0.0
             change = norm(y - np.pad(before, (0, len(y) - len(before))))
-            if not data.has_ended:  # a plateau looks like the end, but leaves a residual
-                residual = abs(y[-1]) * data.entries[-1] * data.entries[-2]
-                change = max(change, residual * gains.max() / 30)
+            if not data.ends_within(steps):  # a plateau looks like the end, but leaves a residual
+                residual = abs(y[-1]) * np.prod(data.entries[2 * steps - 2 : 2 * steps])
+                change = max(change, residual / (alpha + self._found.values[0] ** 2) / 30)
             if (error := change / (norm(y) or 1)) <= goal.after(steps, error):
                 return float(error)
             steps, before = min(round(1.3 * steps), MOST_STEPS), y
 
-    def by_davidson(self, goal: Goal, smoothed: Callable[[Array], Array], hint: float) -> float:
-        """For Tikhonov's filter, where T*T is nearly diagonal. Gives the error.
+    def by_davidson(
+        self, goal: Goal, smoothed: Callable[[Array], Array] | None, hint: float
+    ) -> float:
+        """For Tikhonov's scheme alone. Gives the error. `hint` is a likely α, or 0.
 
-        `smoothed` averages a noisy diagonal over neighbours. `hint` is a likely α, or 0.
+        Where T*T is nearly diagonal, `smoothed` averages a noisy diagonal over neighbours.
         """
-        signs = np.column_stack([_signs(len(self._data), 1 + i) for i in range(_DIAGONAL_PROBES)])
-        diagonal = smoothed(np.mean((self._map.H @ signs) ** 2, axis=1))
-        self._subspace = data = Davidson(self._map, self._data, diagonal, _STORED)
-        probe = Davidson(self._map, self._probe, diagonal, _STORED // 2)
-        alpha, steps, tol = hint or float(diagonal.max()) / 100 or 1.0, 0, goal.wished
+        signs = np.column_stack([_signs(len(self.data), 1 + i) for i in range(_DIAGONAL_PROBES)])
+        images = self.map.H @ signs
+        diagonal = smoothed(np.mean(images**2, axis=1)) if smoothed else None
+        penalties = images if self.penalty is None else self.penalty @ images
+        # A high α to descend from: where the penalty balances the data in what they show best.
+        alpha = hint or (norm(self.map @ images) / (norm(penalties) or 1)) ** 2 / 100 or 1.0
+        self._subspace = data = Davidson(self.map, self.data, _STORED, diagonal, self.penalty)
+        probe = Davidson(self.map, self._signs, _STORED // 2, diagonal, self.penalty)
+        steps, tol = 0, goal.wished
         while True:
             for _ in range(3):
                 error = data.step(alpha, tol)
                 # Traces err by the square of the probe's error.
                 rough = probe.step(alpha, tol**0.5) ** 2 if goal.needs_traces else 0.0
             self._see(data.projection(), probe.projection())
-            chosen = goal.choose(self)
+            chosen, _ = goal.study(self.summary)
             error = max(error, rough, abs(chosen / alpha - 1) / 10)
             if error <= (tol := goal.after(steps := steps + 3, error)):
                 return error
-            alpha = max(chosen, alpha / 30)  # far below where it was aimed, a subspace says nothing
+            alpha = float(np.clip(chosen, alpha / 30, alpha * 30))  # it says little of others
 
-    def solution(self, q: Callable[[Array], Array]) -> Array:
-        coefficients = self._coefficients(q(self._found.values**2))
-        return self.completed(self._subspace.combined(coefficients))
+    def solution(self, solver: Solver) -> Array:
+        return self.completed(self._subspace.combined(self._coefficients(solver)))
 
     def is_well_conditioned(self) -> bool:
         return self._recovers_signs
@@ -110,18 +122,18 @@ class KrylovForm(Form):
     @cached_property
     def _recovers_signs(self) -> bool:
         """Whether random signs are recovered from their image before a weak direction shows."""
-        width = self._map.shape[1]
+        width = self.map.shape[1]
         if self.count < width:
             return False
         signs = _signs(width, 0)
-        process, steps = Bidiagonalization(self._map, self._map @ signs, _STORED), 16
+        process, steps = Bidiagonalization(self.map, self.map @ signs, _STORED), 16
         while steps < 2 * MOST_STEPS:
             values, right, projections, _ = process.extended(steps)
             if not len(values) or values[-1] > WELL_CONDITIONED * values[0]:
                 return False
             if norm(lost := signs - process.combined(right @ (projections / values))) < 1e-3:
                 return True
-            if WELL_CONDITIONED * norm(self._map @ lost) < values[-1] * norm(lost):
+            if WELL_CONDITIONED * norm(self.map @ lost) < values[-1] * norm(lost):
                 return False
             steps *= 2
         return False
@@ -132,12 +144,12 @@ class KrylovForm(Form):
         order = np.argsort(-spectrum)
         self._found, self.spectrum, self.remainder = found, spectrum[order], found.remainder
         self.projections = np.append(found.projections, none)[order]
-        share = self.count / (norm(self._probe) ** 2 or 1)
+        share = self.count / (norm(self._signs) ** 2 or 1)
         self.multiplicity = np.append(more, share * probe.projections**2)[order]
 
-    def _coefficients(self, gains: Array) -> Array:
+    def _coefficients(self, solver: Solver) -> Array:
         values, right, projections, _ = self._found
-        return np.asarray(right @ (gains * values * projections))
+        return np.asarray(right @ solver(values**2, projections))
 
 
 def _signs(count: int, seed: int) -> Array:

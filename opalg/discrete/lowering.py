@@ -1,6 +1,5 @@
 """Fused operators to matrices in orthonormal coordinates, where the adjoint is the transpose."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -76,6 +75,10 @@ class Lowering:
             raise LimitError(f"the limit in several variables is {_LARGEST_BOX:,} basis functions")
         self._exact = False
         self._admitted = [0.0]  # shared with the copies that `transient` makes
+        self.kept: dict[object, Any] = {}
+        """What outlives `forget`, for solving again with other data."""
+        self.coarser: Lowering | None = None
+        """The one that this was compared with."""
         self.forget()
 
     def _new_basis(self, mesh: L2, is_axis: bool) -> Basis:
@@ -104,6 +107,13 @@ class Lowering:
     def inexactness(self) -> float:
         """The largest relative error that was made here which no refinement would show."""
         return self._admitted[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_matrices": {}, "factorizations": {}, "kept": {}, "coarser": None}
+
+    def start_again(self) -> None:
+        """Forget the errors of the last answer."""
+        self._admitted[0] = 0.0
 
     def admit(self, error: float) -> None:
         """Record such an error, as that of an iteration."""
@@ -195,7 +205,8 @@ class Lowering:
 
         If `exact`, its integrals are carried to rounding, whatever the tolerance.
         """
-        scratch = copy.copy(self)
+        scratch = object.__new__(Lowering)
+        vars(scratch).update(vars(self))
         scratch._exact = exact
         scratch._matrices = dict(self._matrices)
         return scratch.matrix(operator)

@@ -55,8 +55,9 @@ def reduce_readings(
     data: Array,
     whitener: Whitener,
     columns: Sequence[tuple[int, bool]],
+    whole: bool = False,
 ) -> Reduced:
-    """Reduce `operator @ x = data`.
+    """Reduce `operator @ x = data`. If `whole`, keep a row for each reading, to take other data.
 
     `columns` gives the size of each part of x, and whether it is complex. A complex part
     becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
@@ -64,26 +65,30 @@ def reduce_readings(
     sizes, is_complex = zip(*columns, strict=True)
     factor: Any = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
     parts_per_reading = 1
-    for block in _whitened(lowering, operator, data, whitener):
+    for block in _whitened(lowering, operator, data, whitener, whole):
         if any(is_complex):
             *parts, readings = split_by(block, [*sizes, 1], axis=1)
             block = np.hstack([*map(with_imaginary_twin, parts, is_complex), readings])
         parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
         factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
-        if len(factor) > 4 * factor.shape[1]:
+        if len(factor) > 4 * factor.shape[1] and not whole:
             factor = np.linalg.qr(factor, mode="r")
-    if len(factor) > factor.shape[1]:
+    if len(factor) > factor.shape[1] and not whole:
         factor = np.linalg.qr(factor, mode="r")
     count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
     return Reduced(factor[:, :-1], factor[:, -1], count, log_det)
 
 
 def _whitened(
-    lowering: Lowering, operator: Operator, data: Array, whitener: Whitener
+    lowering: Lowering, operator: Operator, data: Array, whitener: Whitener, whole: bool
 ) -> Iterator[Array]:
     """Blocks of rows of the whitened [A | data], or of fewer rows with the same Gram matrix."""
     groups = whitener.regroup(lowering.row_blocks(operator))
-    if isinstance(whitener, Independent) and (condensed := Condensed.of(lowering, operator)):
+    if (
+        not whole
+        and isinstance(whitener, Independent)
+        and (condensed := Condensed.of(lowering, operator))
+    ):
         yield from condensed.whitened(data, whitener.std)
         groups = condensed.leftover()
     for rows in groups:

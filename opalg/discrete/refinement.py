@@ -71,6 +71,25 @@ def refine(
         ) from None
 
 
+def resume(
+    problem: Problem[Answer, Result], lowering: Lowering, tol: float | None
+) -> Result | None:
+    """Solve in the bases where a problem with the same operator settled, if this one does too."""
+    lowering.start_again()
+    coarse = problem.compute(lowering.coarser, None) if lowering.coarser else None
+    fine = problem.compute(lowering, coarse)
+    error: SupportsFloat = max(ROUNDING, lowering.inexactness)
+    if coarse is not None:
+        course = Course(lowering.survey.tol, {})
+        course.record(problem.compare(coarse, fine, lowering))
+        if not course.has_settled(tol is None and lowering.resolution >= problem.patience):
+            return None
+        error = max(course.error, lowering.inexactness)
+    elif lowering.bases:
+        error = _DeferredError(problem, _Attempt(lowering, fine), tol)
+    return problem.finish(fine, lowering, error)
+
+
 def _refined(problem: Problem[Answer, Result], backend: Backend, tol: float | None) -> Result:
     survey = Survey(problem.operators, tol or problem.default_tol)
     if backend.size and survey.meshes:
@@ -122,6 +141,7 @@ def _converge(
             lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
             if lowering.resolution > most_size:
                 raise LimitError(f"the limit is {most_size} basis functions")
+            lowering.coarser, coarse.lowering.coarser = coarse.lowering, None
             best = fine = attempt(lowering, coarse)
             change = problem.compare(coarse.answer, fine.answer, lowering)
             course.record(change)

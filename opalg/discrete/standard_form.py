@@ -1,12 +1,12 @@
 """One factorization that serves every α: min ‖F β + T z − y‖² + α ‖z‖², with β free."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from opalg.arrays import EPSILON, Array
-from opalg.discrete.form import WELL_CONDITIONED, Form
+from opalg.discrete.form import WELL_CONDITIONED, Form, Solver
 from opalg.discrete.linalg import norm
 
 T = TypeVar("T")
@@ -25,18 +25,34 @@ class StandardForm(Form):
         penalized = np.hstack(blocks)[:, ~self.free]
         rounding = 8 * EPSILON * norm(penalized)
         self._coupling = self._image.T @ penalized
-        penalized, data = self._without_free(penalized), self._without_free(data)
+        penalized = self._without_free(penalized)
 
         large = min(penalized.shape) > _WORTH_SQUARING
-        factors = _by_sketch(penalized, data, self.count, rounding) if large else None
+        factors = _by_sketch(penalized, self.count, rounding) if large else None
         self.squared = False
         if factors is None and gram and large:
-            factors = _by_gram(penalized, data, self.count)
+            factors = _by_gram(penalized, self.count)
             self.squared = factors is not None
-        factors = factors or _by_svd(penalized, data, self.count, rounding)
-        self.singular_values, self.right, self.projections, remainder = factors
-        self.spectrum, self.multiplicity = self.singular_values**2, np.ones(len(self.projections))
+        self._factors = factors or _by_svd(penalized, self.count, rounding)
+        self.singular_values, self.right = self._factors.values, self._factors.right
+        self.spectrum, self.multiplicity = self.singular_values**2, np.ones(self.right.shape[1])
+        self._source = (blocks if self.squared else (), free, data, count)
+        self._take(self._without_free(data))
+
+    def _take(self, data: Array) -> None:
+        self.projections, remainder = self._factors.split(data)
         self.remainder = max(remainder, 0.0) if len(self.spectrum) < self.count else 0.0
+
+    def with_data(self, data: Array) -> Self:
+        form, (blocks, free, _, count) = super().with_data(data), self._source
+        form._source = blocks, free, data, count
+        return form
+
+    def good_for(self, alpha: float, tol: float) -> "StandardForm":
+        """This form, unless the digits that it lost in squaring would reach `tol` at this α."""
+        if self.squared and alpha * tol < 10 * _LIFT * self.spectrum.max(initial=0):
+            return StandardForm(*self._source, gram=False)
+        return self
 
     @staticmethod
     def studied(
@@ -54,13 +70,18 @@ class StandardForm(Form):
         """
         form = StandardForm(blocks, free, data, count, gram=tol > 1e-9)
         finding, alpha = study(form)
-        if form.squared and alpha * tol < 10 * _LIFT * form.spectrum.max(initial=0):
-            form = StandardForm(blocks, free, data, count, gram=False)
-            finding, _ = study(form)
-        return form, finding
+        exact = form.good_for(alpha, tol)
+        return exact, finding if exact is form else study(exact)[0]
 
-    def solution(self, q: Callable[[Array], Array]) -> Array:
-        return self.filtered(q(self.spectrum))
+    def solution(self, solver: Solver) -> Array:
+        return self.completed(self.right @ solver(self.spectrum, self.projections))
+
+    def condensed(self) -> tuple[Array, Array]:
+        """A design and data with as few rows as give the same residual, but for `remainder`."""
+        design = np.zeros((len(self._triangle) + len(self.spectrum), len(self.free)))
+        design[: len(self._triangle), self.free] = self._triangle
+        design[:, ~self.free] = np.vstack([self._coupling, (self.right * self.singular_values).T])
+        return design, np.append(self._free_data, self.projections)
 
     def filtered(self, q: Array) -> Array:
         """The solution in which `q` stands for 1/spectrum."""
@@ -94,21 +115,29 @@ class StandardForm(Form):
 
 
 class _Factors(NamedTuple):
+    """`left` holds the left vectors; or the matrix itself, if those are `implied` by it."""
+
     values: Array
     right: Array
-    projections: Array
-    remainder: float
+    left: Array
+    implied: bool = False
+
+    def split(self, data: Array) -> tuple[Array, float]:
+        """The coordinates of the data along the left vectors, and the squared norm of the rest."""
+        if self.implied:
+            projections = data @ self.left @ self.right / self.values
+            return projections, float(data @ data - projections @ projections)
+        projections = data @ self.left
+        return projections, norm(data - self.left @ projections) ** 2
 
 
-def _by_svd(matrix: Array, data: Array, most: int, rounding: float) -> _Factors:
+def _by_svd(matrix: Array, most: int, rounding: float) -> _Factors:
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
     rank = min(int((values > rounding).sum()), most)
-    projections = left[:, :rank].T @ data
-    remainder = norm(data - left[:, :rank] @ projections) ** 2
-    return _Factors(values[:rank], right[:rank].T, projections, remainder)
+    return _Factors(values[:rank], right[:rank].T, left[:, :rank])
 
 
-def _by_sketch(matrix: Array, data: Array, most: int, rounding: float) -> _Factors | None:
+def _by_sketch(matrix: Array, most: int, rounding: float) -> _Factors | None:
     """The factors of a matrix whose rank is low but for rounding, as that of a smooth kernel is."""
     rng, rank = np.random.default_rng(0), 48
     while 8 * rank <= min(matrix.shape):
@@ -116,16 +145,15 @@ def _by_sketch(matrix: Array, data: Array, most: int, rounding: float) -> _Facto
         # A diagonal entry is what a random probe holds beyond the span of those before it.
         missed = np.abs(triangle.diagonal())
         if missed[-8:].max() <= 4 * rounding:
-            inside = image.T @ data
-            factors = _by_svd(image.T @ matrix, inside, most, rounding)
-            return factors._replace(remainder=factors.remainder + norm(data - image @ inside) ** 2)
+            factors = _by_svd(image.T @ matrix, most, rounding)
+            return factors._replace(left=image @ factors.left)
         if missed[-8:].max() > 1e-4 * missed[rank // 2 - 8 : rank // 2].max():
             return None  # they fall too slowly
         rank *= 2
     return None
 
 
-def _by_gram(matrix: Array, data: Array, most: int) -> _Factors | None:
+def _by_gram(matrix: Array, most: int) -> _Factors | None:
     """The factors from the smaller Gram matrix, or None where that cannot give them."""
     wide = matrix.shape[1] > most
     squares, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
@@ -133,10 +161,6 @@ def _by_gram(matrix: Array, data: Array, most: int) -> _Factors | None:
     if squares[-1 if wide else 0] <= 1e-11 * squares[0]:
         return None
     if wide:
-        values, projections = np.sqrt(squares), vectors.T @ data
-        remainder = norm(data - vectors @ projections) ** 2
-        return _Factors(values, matrix.T @ vectors / values, projections, remainder)
+        return _Factors(np.sqrt(squares), matrix.T @ vectors / np.sqrt(squares), vectors)
     # Eigenvalues at the level of rounding are lifted, not dropped: their vectors still count.
-    values = np.sqrt(squares.clip(0) + _LIFT * squares[0])
-    projections = vectors.T @ (matrix.T @ data) / values
-    return _Factors(values, vectors, projections, float(data @ data - projections @ projections))
+    return _Factors(np.sqrt(squares.clip(0) + _LIFT * squares[0]), vectors, matrix, implied=True)

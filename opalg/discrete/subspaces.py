@@ -41,16 +41,22 @@ class Bidiagonalization:
             self.entries += step[1:]
             if len(self.vectors) < self.capacity:
                 self.vectors.append(step[0])
-        count, size = len(self.entries) // 2, norm(self.start)
+        count, size = min(len(self.entries) // 2, steps), norm(self.start)
         if not count:
             return Projection(np.empty(0), np.empty((0, 0)), np.empty(0), size**2)
         # The eigenvectors of this matrix interleave the left and the right singular vectors.
-        values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(2 * count + 1), self.entries)
+        values, vectors = scipy.linalg.eigh_tridiagonal(
+            np.zeros(2 * count + 1), self.entries[: 2 * count]
+        )
         kept = values > 16 * EPSILON * values[-1]
         first = size * vectors[0]
         lost = norm(first[np.abs(values) <= 16 * EPSILON * values[-1]]) ** 2
         right = np.sqrt(2) * vectors[1::2, kept]
         return Projection(values[kept], right, np.sqrt(2) * first[kept], lost)
+
+    def ends_within(self, steps: int) -> bool:
+        """Whether that many steps have exhausted the Krylov space."""
+        return self.has_ended and len(self.entries) <= 2 * steps
 
     def combined(self, coefficients: Array) -> Array:
         """Σ coefficients[j] vⱼ."""
@@ -82,42 +88,53 @@ class Bidiagonalization:
 
 
 class Davidson:
-    """X
+    """A subspace that grows by the residual at some α. With a `penalty` B, ‖Bz‖ replaces ‖z‖.
 
-    It holds the solution only near the values of α that it has been aimed at. But where the guess
-    is good, that takes tens of steps in place of thousands.
+    It holds the solution only near the values of α that it has been aimed at. But it needs no
+    inverse of B, and a good guess at the `diagonal` of T*T brings thousands of steps down to tens.
     """
 
-    def __init__(self, T: Any, start: Array, diagonal: Array, stored: int) -> None:
-        self.T, self.start, self.diagonal = T, start, diagonal
+    def __init__(
+        self, T: Any, start: Array, stored: int, diagonal: Array | None, penalty: Any
+    ) -> None:
+        self.T, self.start, self.diagonal, self.penalty = T, start, diagonal, penalty
         self._target = T.H @ start
         capacity = int(np.clip(stored // (2 * T.shape[1]), 24, 160))
         self._vectors, self._images = np.empty((2, capacity, T.shape[1]))
-        self._gram, self._along = np.empty((0, 0)), np.empty(0)
-        self._last = np.empty(0)
+        self._grams = np.empty((2, 0, 0))  # of T and of B
+        self._along = self._last = np.empty(0)
+        self._lowest = np.inf
 
     def step(self, alpha: float, tol: float) -> float:
-        """Estimate the relative error of the solution at α, and grow unless that is within `tol`."""
+        """Estimate the relative error of the solution at α, and grow if it exceeds `tol`."""
         count, y = len(self._along), self._solutions(np.array([alpha]))[:, 0]
         z = self.combined(y)
-        v = (self._target - y @ self._images[:count] - alpha * z) / (self.diagonal + alpha)
+        v = self._target - y @ self._images[:count] - alpha * self._penalized(z)
+        if self.diagonal is not None:
+            v /= self.diagonal + alpha
+        elif count:  # the least eigenvalue that has been seen says how far a residual misleads
+            here = np.linalg.eigvalsh(self._grams[0] + alpha * self._grams[1])[0]
+            self._lowest = min(self._lowest, here / alpha)
+            v /= max(self._lowest * alpha, 1e-300)
         error = 3 * norm(v) / max(norm(z), norm(v), 1e-300)
-        if error <= tol:
-            return error
+        if error <= tol or count == len(z):
+            return error if count < len(z) else 0.0
         if count == len(self._vectors):
             y, count = self._restart(alpha, y), len(self._along)
         for _ in range(2):  # twice is enough to keep them orthogonal
             v -= self.combined(self._vectors[:count] @ v)
             v /= norm(v) or 1
         self._vectors[count], self._images[count] = v, self.T.H @ (self.T @ v)
-        self._gram = np.pad(self._gram, (0, 1))
-        self._gram[-1] = self._gram[:, -1] = self._vectors[: count + 1] @ self._images[count]
+        vectors, grams = self._vectors[: count + 1], np.pad(self._grams, ((0, 0), (0, 1), (0, 1)))
+        own = np.eye(count + 1)[-1] if self.penalty is None else vectors @ self._penalized(v)
+        grams[:, -1] = grams[:, :, -1] = vectors @ self._images[count], own
+        self._grams = grams
         self._along, self._last = np.append(self._along, v @ self._target), np.append(y, 0)
         return error
 
     def projection(self) -> Projection:
-        squares, right = np.linalg.eigh(self._gram)
-        kept = squares > 16 * EPSILON * squares.max(initial=0)
+        squares, right = self._eigenpairs()
+        kept = squares > 0
         values, right = np.sqrt(squares[kept]), right[:, kept]
         projections = self._along @ right / values
         remainder = max(norm(self.start) ** 2 - norm(projections) ** 2, 0)
@@ -127,11 +144,25 @@ class Davidson:
         """Σ coefficients[j] vⱼ."""
         return np.asarray(coefficients @ self._vectors[: len(coefficients)])
 
+    def _penalized(self, z: Array) -> Array:
+        return z if self.penalty is None else np.asarray(self.penalty.H @ (self.penalty @ z))
+
+    def _eigenpairs(self) -> tuple[Array, Array]:
+        """Of T*T against B*B, with vectors of the penalty 1. What B misses gets a huge value."""
+        seen, penalized = self._grams
+        if self.penalty is None or not len(seen):
+            squares, right = np.linalg.eigh(seen)
+            return squares * (squares > 16 * EPSILON * squares.max(initial=0)), right
+        unit = np.trace(seen) / (np.trace(penalized) or 1)
+        sums, turn = np.linalg.eigh(seen + unit * penalized)
+        turn = turn / np.sqrt(sums.clip(EPSILON * sums[-1]))
+        shares, right = np.linalg.eigh(turn.T @ seen @ turn)
+        rest = (1 - shares).clip(1e-12) / unit
+        return shares * (shares > 16 * EPSILON) / rest, turn @ right / np.sqrt(rest)
+
     def _solutions(self, alphas: Array) -> Array:
-        squares, right = np.linalg.eigh(self._gram)
-        return np.asarray(
-            right * (self._along @ right) @ (1 / np.add.outer(squares.clip(0), alphas))
-        )
+        squares, right = self._eigenpairs()
+        return np.asarray(right * (self._along @ right) @ (1 / np.add.outer(squares, alphas)))
 
     def _restart(self, alpha: float, y: Array) -> Array:
         """Keep the solutions at α, around it and above it, and the one before. Gives y anew."""
@@ -139,5 +170,5 @@ class Davidson:
         kept = np.linalg.qr(np.column_stack([self._solutions(alphas), self._last]))[0].T
         for rows in (self._vectors, self._images):
             rows[: len(kept)] = kept @ rows
-        self._gram, self._along = kept @ self._gram @ kept.T, kept @ self._along
+        self._grams, self._along = kept @ self._grams @ kept.T, kept @ self._along
         return np.asarray(kept @ y)

@@ -1,15 +1,17 @@
-"""Tikhonov's minimum under bounds: two solvers of the quadratic program."""
+"""Tikhonov's minimum under bounds: three solvers of the quadratic program."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from opalg.arrays import Array
+from opalg.discrete.lanczos import eigenpairs
 from opalg.discrete.linalg import norm
 from opalg.errors import ConvergenceError
 
 _MAX_STEPS = 2000
+_MAX_DESCENT_STEPS = 20_000
 
 
 class Nodes(NamedTuple):
@@ -71,8 +73,10 @@ def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Ar
     raise ConvergenceError("the bounded minimum was not found; try a larger alpha")
 
 
-def nearest_feasible(values: Array, directions: Array, low: Array, high: Array) -> Array:
-    """The shortest u for which `values + directions @ u` lies within the bounds.
+def nearest_feasible(
+    values: Array, directions: Array, low: Array, high: Array
+) -> tuple[Array, Array]:
+    """The shortest u that brings `values + directions @ u` within the bounds, and which it holds.
 
     This is Lawson and Hanson's least-distance problem: one non-negative least squares.
     """
@@ -84,9 +88,33 @@ def nearest_feasible(values: Array, directions: Array, low: Array, high: Array) 
     kept = np.isfinite(gaps) & (lengths > 0)
     normals, gaps = normals[kept] / lengths[kept, np.newaxis], gaps[kept] / lengths[kept]
     if not (gaps > 0).any():
-        return np.zeros(directions.shape[1])
+        return np.zeros(directions.shape[1]), np.empty(0, dtype=int)
     system = np.vstack([normals.T, gaps / gaps.max()])
     target = np.append(np.zeros(len(system) - 1), 1)
     active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps))[0] > 0
     # The active set is all that is taken: solving on it again keeps digits that the dual loses.
-    return np.asarray(np.linalg.lstsq(normals[active], gaps[active])[0])
+    shift = np.linalg.lstsq(normals[active], gaps[active])[0]
+    return shift, np.unique(np.flatnonzero(kept)[active] % len(values))
+
+
+def accelerated_descent(
+    hessian: Any, target: Array, low: Array, high: Array, x: Array, tol: float
+) -> tuple[Array, float]:
+    """The minimum of ½⟨x, Hx⟩ − ⟨target, x⟩ within the bounds, from `x`, and its error.
+
+    This is projected gradient descent with Nesterov's momentum, which is dropped whenever it leads
+    uphill. The error is the change over the last third of the steps.
+    """
+    length = 1 / (1.1 * eigenpairs(hessian, 1, 0.05).values[0] or 1)
+    ahead, before, momentum, check = x, x, 1.0, 24
+    for step in range(1, _MAX_DESCENT_STEPS):
+        new = (ahead - length * (hessian @ ahead - target)).clip(low, high)
+        if (ahead - new) @ (new - x) > 0:
+            momentum = 1.0
+        last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+        x, ahead = new, new + (last - 1) / momentum * (new - x)
+        if step == check:
+            if (error := norm(x - before) / (norm(x) or 1)) <= tol:
+                return x, error
+            before, check = x, round(1.5 * check)
+    raise ConvergenceError("the bounded minimum was not found; try a larger alpha or tol")

@@ -1,20 +1,21 @@
 """Bring a system to standard form, by the method that its size and structure call for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
-from opalg.algebra.operators import Kron, Operator, unscaled
+from opalg.algebra.operators import Identity, Kron, Operator, unscaled
 from opalg.arrays import Array
 from opalg.discrete import maps
 from opalg.discrete.basis import ALL
 from opalg.discrete.calculus import singular
 from opalg.discrete.form import Form
 from opalg.discrete.kronecker_form import KroneckerForm
-from opalg.discrete.krylov_form import Goal, KrylovForm
+from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Independent, Whitener
 from opalg.discrete.reduction import (
@@ -28,41 +29,51 @@ from opalg.discrete.reduction import (
 from opalg.discrete.standard_form import StandardForm
 from opalg.discrete.structured import SMALL, is_structured, linear
 from opalg.regularize.penalties import Piece
-from opalg.regularize.rules import Choice
-from opalg.regularize.schemes import Scheme, Tikhonov
-from opalg.regularize.separable import Modes
 
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
+_MOST_KEPT_ROWS = 4000  # more are folded into a triangle, which then takes no other data
 
 
-@dataclass(frozen=True)
+@dataclass
 class Factoring:
-    """Each equation's fused row, data and whitener, and each piece's transform, in one basis."""
+    """Each equation's fused row and whitener, and each piece's transform, in one basis.
+
+    It keeps the last form that it made, and gives it other data where that is possible.
+    """
 
     lowering: Lowering
     rows: Sequence[Operator]
-    data: Sequence[Array]
     whiteners: Sequence[Whitener]
     pieces: Sequence[Piece]
     transforms: Sequence[Any]
-    may_stand: bool
-    """Whether a well-conditioned system is to be solved with α = 0."""
-    hint: float
-    """The α of a coarser basis, or 0."""
+    needs_matrix: bool
+    form: Form | None = None
+    _data: Sequence[Array] = ()
+    _doubled: Sequence[bool] | None = None
+    """Whether each equation has rows for imaginary parts; None if its rows have been folded."""
 
-    def studied(
-        self, scheme: Scheme, choose: Callable[[Form], Choice], needs_matrix: bool
-    ) -> tuple[Form, Choice]:
-        """The form, and the α that `choose` finds in it."""
-        if needs_matrix or not self._is_large():
-            return self._by_svd(choose)
-        if form := self._by_factors():
-            return form, choose(form)
-        return self._by_krylov(scheme, choose)
+    def with_data(self, data: Sequence[Array]) -> Form:
+        """The form for the coordinates of each equation's data."""
+        if self.form is None or not all(map(np.array_equal, data, self._data)):
+            fits = self._doubled is not None and all(
+                doubled or np.isrealobj(y) for y, doubled in zip(data, self._doubled, strict=True)
+            )
+            self.form = (
+                self.form.with_data(self._stacked(data)) if self.form and fits else self._new(data)
+            )
+            self._data = data
+        return self.form
 
-    def _is_large(self) -> bool:
-        height, width = sum(map(len, self.data)), self.lowering.size(self.rows[0].domain)
+    def _new(self, data: Sequence[Array]) -> Form:
+        if any(piece.penalty for piece in self.pieces):
+            return self._by_krylov(data)
+        if self.needs_matrix or not self._is_large(sum(map(len, data))):
+            return self._by_svd(data)
+        return self._by_factors(data) or self._by_krylov(data)
+
+    def _is_large(self, height: int) -> bool:
+        width = self.lowering.size(self.rows[0].domain)
         if height * width <= 4 * SMALL or all(piece.free for piece in self.pieces):
             return False
         fits = all(map(self.lowering.fits, self.rows))
@@ -72,95 +83,92 @@ class Factoring:
             return False
         return all(is_structured(self.lowering, row) for row in self.rows)
 
-    @property
-    def _columns(self) -> list[tuple[int, bool]]:
-        return [(self.lowering.size(p.lift.domain), p.unknown.is_complex) for p in self.pieces]
-
-    def _by_svd(self, choose: Callable[[Form], Choice]) -> tuple[Form, Choice]:
-        reduce = partial(reduce_readings, self.lowering, columns=self._columns)
-        reduced = Reduced.stack(list(map(reduce, self.rows, self.data, self.whiteners)))
-        blocks = [
-            design if transform is None else design @ _for_parts(transform, piece)
-            for design, transform, piece in zip(
-                split_columns(reduced.design, self._columns),
-                self.transforms,
-                self.pieces,
-                strict=True,
-            )
-        ]
-
-        def study(form: StandardForm) -> tuple[Choice, float]:
-            choice = choose(form)
-            return choice, choice.alpha
-
-        free = [piece.free for piece in self.pieces]
-        return StandardForm.studied(
-            blocks, free, reduced.data, reduced.count, study, self.lowering.tol
+    def _stacked(self, data: Sequence[Array]) -> Array:
+        assert self._doubled is not None
+        parts = zip(data, self.whiteners, self._doubled, strict=True)
+        return np.concatenate(
+            [real_rows(W(y[:, np.newaxis], ALL)[:, 0], own) for y, W, own in parts]
         )
 
-    def _by_factors(self) -> KroneckerForm | None:
+    def _by_svd(self, data: Sequence[Array]) -> StandardForm:
+        lowering, pieces = self.lowering, self.pieces
+        columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in pieces]
+        height, width = sum(map(len, data)), lowering.size(self.rows[0].domain)
+        whole = height <= _MOST_KEPT_ROWS or height * width <= SMALL // 4
+        reduce = partial(reduce_readings, lowering, columns=columns, whole=whole)
+        parts = list(map(reduce, self.rows, data, self.whiteners))
+        self._doubled = (
+            [p.count > len(y) for p, y in zip(parts, data, strict=True)] if whole else None
+        )
+        reduced = Reduced.stack(parts)
+        blocks = list(
+            map(_transformed, split_columns(reduced.design, columns), self.transforms, pieces)
+        )
+        free = [piece.free for piece in pieces]
+        return StandardForm(blocks, free, reduced.data, reduced.count, gram=lowering.tol > 1e-9)
+
+    def _by_factors(self, data: Sequence[Array]) -> KroneckerForm | None:
         """Where one real Kronecker product, with even noise, is all there is."""
-        (factor, row), data, whitener = unscaled(self.rows[0]), self.data[0], self.whiteners[0]
-        alone = len(self.rows) == 1 and isinstance(row, Kron) and self.transforms[0] is None
-        if not alone or not isinstance(whitener, Independent) or np.ptp(whitener.std):
+        (factor, row), whitener = unscaled(self.rows[0]), self.whiteners[0]
+        if len(self.rows) > 1 or not isinstance(row, Kron) or self.transforms[0] is not None:
             return None
-        assert isinstance(row, Kron)
+        if not isinstance(whitener, Independent) or np.ptp(whitener.std):
+            return None
         if self.pieces[0].unknown.is_complex or not all(map(self.lowering.fits, row.factors)):
             return None
-        if any(map(np.iscomplexobj, [factor, data, *map(self.lowering.matrix, row.factors)])):
+        if factor.imag or any(
+            map(np.iscomplexobj, [*data, *map(self.lowering.matrix, row.factors)])
+        ):
             return None
         (left, values, right), *rest = (singular(self.lowering, A) for A in row.factors)
         first = left * np.sign(factor), values * abs(factor) / whitener.std[0], right
-        return KroneckerForm([first, *rest], data / whitener.std)
+        self._doubled = [False]
+        return KroneckerForm([first, *rest], self._stacked(data))
 
-    def _by_krylov(self, scheme: Scheme, choose: Callable[[Form], Choice]) -> tuple[Form, Choice]:
-        lowering, entries, data = self.lowering, [], []
-        for row, y, whitener in zip(self.rows, self.data, self.whiteners, strict=True):
-            parts = [linear(lowering, A) for A in _entries(row, len(self.pieces))]
-            whiten, y = whitener.as_map(), whitener(y[:, np.newaxis], ALL)[:, 0]
-            doubled = np.iscomplexobj(y) or any(
-                A.dtype.kind == "c" or piece.unknown.is_complex
-                for A, piece in zip(parts, self.pieces, strict=True)
-            )
+    def _by_krylov(self, data: Sequence[Array]) -> KrylovForm:
+        pieces, entries, self._doubled = self.pieces, [], []
+        for row, y, whitener in zip(self.rows, data, self.whiteners, strict=True):
+            parts = [
+                maps.chained([whitener.as_map(), linear(self.lowering, A), *_unless_none(T)])
+                for A, T in zip(_entries(row, len(pieces)), self.transforms, strict=True)
+            ]
+            is_complex = [piece.unknown.is_complex for piece in pieces]
+            doubled = any(is_complex) or any(map(np.iscomplexobj, [y, *parts]))
             entries.append(
-                [
-                    real_action(
-                        maps.chained([whiten, A, *([] if T is None else [maps.as_map(T)])]),
-                        piece.unknown.is_complex,
-                        doubled,
-                    )
-                    for A, T, piece in zip(parts, self.transforms, self.pieces, strict=True)
-                ]
+                [real_action(*pair, doubled) for pair in zip(parts, is_complex, strict=True)]
             )
-            data.append(real_rows(y, doubled))
+            self._doubled.append(doubled)
         blocks = [maps.blockwise([[A] for A in column]) for column in zip(*entries, strict=True)]
-        form = KrylovForm(blocks, [piece.free for piece in self.pieces], np.concatenate(data))
-        # A given α has one right answer, which is worth some more steps.
-        chosen, tol = scheme.alpha is None, lowering.survey.tol
-        wished = tol if chosen or lowering.bases else lowering.tol
-        goal = Goal(lambda form: choose(form).alpha, wished, tol, chosen or bool(lowering.bases))
-        last, *others = (T for T, p in zip(self.transforms, self.pieces, strict=True) if not p.free)
-        if (
-            isinstance(last, Modes)
-            and not others
-            and isinstance(scheme, Tikhonov)
-            and scheme.alpha != 0
-        ):
-            error = form.by_davidson(goal, last.smoothed, scheme.alpha or self.hint)
-        elif chosen and self.may_stand and form.is_well_conditioned():
-            exact = Goal(lambda form: 0.0, lowering.tol, tol, needs_traces=False)
-            error = form.by_bidiagonalization(exact, scheme.filter)
-        else:
-            error = form.by_bidiagonalization(goal, scheme.filter)
-        lowering.admit(error)
-        return form, choose(form)
+        free = [piece.free for piece in pieces]
+        return KrylovForm(blocks, free, self._stacked(data), self._penalty())
+
+    def _penalty(self) -> Any:
+        """The penalties that no substitution has taken care of, along a diagonal."""
+        penalized = [(piece.penalty, piece.unknown) for piece in self.pieces if piece.penalty]
+        if all(isinstance(B, Identity) for B, _ in penalized):
+            return None
+        own = [(linear(self.lowering, B), x.is_complex) for B, x in penalized]
+        real = [real_action(B, twin, twin or np.iscomplexobj(B)) for B, twin in own]
+        return maps.blockwise([[B if B is C else _zero(B, C) for C in real] for B in real])
+
+
+def _zero(row: Any, column: Any) -> Any:
+    return maps.as_map(scipy.sparse.csr_array((row.shape[0], column.shape[1])))
+
+
+def _unless_none(transform: Any) -> list[Any]:
+    return [] if transform is None else [maps.as_map(transform)]
 
 
 def _entries(row: Any, count: int) -> Sequence[Operator]:
     """The operator on each piece."""
-    return row.rows[0] if count > 1 else [row]
+    return list(row.rows[0]) if count > 1 else [row]
 
 
-def _for_parts(transform: Any, piece: Piece) -> Any:
-    """The transform between real coordinates."""
-    return real_map(maps.as_dense(transform), True) if piece.unknown.is_complex else transform
+def _transformed(design: Array, transform: Any, piece: Piece) -> Array:
+    if transform is None:
+        return design
+    is_complex = piece.unknown.is_complex
+    return np.asarray(
+        design @ (real_map(maps.as_dense(transform), True) if is_complex else transform)
+    )

@@ -39,16 +39,19 @@ from opalg.discrete.linalg import (
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
 from opalg.errors import DataError, IllPosedError
-from opalg.regularize.schemes import Scheme
+from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.separable import along_each_axis, separable_basis
-from opalg.spaces import L2, Box, Euclidean, Points, require_match
+from opalg.spaces import L2, Box, Euclidean, Points, finite_size, is_finite, require_match
+
+_MOST_VALUES = 3000
 
 
 @dataclass(frozen=True)
 class Piece:
     """One term of x = Σ lift @ transform @ z, where z is `free` or else penalized by ‖z‖².
 
-    `transform` is an array or a map that depends on the basis; None for the identity.
+    `transform` is an array or a map that depends on the basis; None for the identity. Where
+    there is a `penalty` B, nothing is substituted and ‖Bz‖² stands in place of ‖z‖².
     """
 
     unknown: Unknown
@@ -56,35 +59,62 @@ class Piece:
     free: bool = False
     transform: Callable[[Lowering], Any] | None = None
     needs: tuple[Operator, ...] = ()
+    penalty: Operator | None = None
 
     @property
     def plain_factor(self) -> float | None:
         """c, where the piece is just x = c z with z penalized."""
         factor, lift = _unscaled(self.lift)
-        plain = isinstance(lift, Identity) and not self.free and not self.transform
+        plain = (
+            isinstance(lift, Identity) and not self.free and not (self.transform or self.penalty)
+        )
         return factor if plain else None
 
 
-def pieces_of(system: System, scheme: Scheme, is_sized: bool) -> list[Piece]:
+def pieces_of(system: System, scheme: Scheme, bounded: bool, is_sized: bool) -> list[Piece]:
     """The substitution for each unknown of the system. `is_sized` says that the basis is fixed."""
-    penalties = system.by_unknown(scheme.penalty, "penalty")
+    columns = {x: [prepare(A) for A in system.column(x)] for x in system.unknowns}
+    penalties = {x: _penalty(system, scheme, x, column) for x, column in columns.items()}
+    if isinstance(scheme, Tikhonov) and _is_better_unsubstituted(system, penalties, bounded):
+        return [
+            Piece(x, Identity(x.space, x.space), B is None, penalty=B) for x, B in penalties.items()
+        ]
     pieces = []
-    for x in system.unknowns:
+    for x, B in penalties.items():
         identity = Identity(x.space, x.space)
-        column = [prepare(A) for A in system.column(x)]
-        B = penalties.get(x, identity if x in system.main_unknowns else None)
-        if B is identity and scheme.alpha is None and _reads_along_lines(x, column):
-            B = gradient(x.space)
-        if B is None:
-            pieces.append(Piece(x, identity, free=True))
-        elif not isinstance(B, Operator):
-            raise DataError(f"penalty must be an operator, not {type(B).__name__}; see matrix(...)")
-        else:
-            require_match(B.domain, x.space, "use the penalty, which acts on another space")
-            pieces += _substitute(x, prepare(B), column)
+        pieces += [Piece(x, identity, free=True)] if B is None else _substitute(x, B, columns[x])
         if not (is_sized and isinstance(x.space, Box)):
-            _require_control(pieces[-1], column)
+            _require_control(pieces[-1], columns[x])
     return pieces
+
+
+def _penalty(system: System, scheme: Scheme, x: Unknown, column: list[Operator]) -> Operator | None:
+    """The fused penalty of an unknown; None where it is free."""
+    identity = Identity(x.space, x.space)
+    given = system.by_unknown(scheme.penalty, "penalty")
+    B = given.get(x, identity if x in system.main_unknowns else None)
+    if B is identity and scheme.given is None and _reads_along_lines(x, column):
+        B = gradient(x.space)
+    if B is None:
+        return None
+    if not isinstance(B, Operator):
+        raise DataError(f"penalty must be an operator, not {type(B).__name__}; see matrix(...)")
+    require_match(B.domain, x.space, "use the penalty, which acts on another space")
+    return B if B is identity else prepare(B)
+
+
+def _is_better_unsubstituted(
+    system: System, penalties: dict[Unknown, Operator | None], bounded: bool
+) -> bool:
+    """Whether there are so many values that the penalty, or the bounds, must do with no matrix."""
+    operator, cores = system.operator, [_unscaled(B)[1] for B in penalties.values() if B]
+    if not (is_finite(operator.domain) and is_finite(operator.codomain)) or not cores:
+        return False
+    if finite_size(operator.domain) <= _MOST_VALUES or any(isinstance(B, Power) for B in cores):
+        return False
+    if all(isinstance(B, Identity) for B in cores):
+        return bounded and finite_size(operator.codomain) > _MOST_VALUES // 3
+    return bounded or not all(isinstance(B, Identity) or along_each_axis(B) for B in cores)
 
 
 def _reads_along_lines(x: Unknown, column: list[Operator]) -> bool:

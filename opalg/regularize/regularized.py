@@ -1,41 +1,46 @@
 """The regularized solution of a system, as a problem for the refinement loop."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, SupportsFloat
 
 import numpy as np
 
 from opalg.algebra.constructors import block
-from opalg.algebra.equations import System, Unknown
+from opalg.algebra.equations import Unknown
 from opalg.algebra.fusion import prepare
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.change import Change, Difference, ratio
-from opalg.discrete.form import Form
+from opalg.discrete.form import Form, Summary
+from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Independent, Noise
-from opalg.discrete.reduction import (
-    complex_rows,
-)
+from opalg.discrete.reduction import complex_rows
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError, PropertyError
-from opalg.regularize.bounds import Bounds, clipped_solution, clips_exactly, projected_solution
+from opalg.regularize.bounds import Bounds
 from opalg.regularize.factoring import Factoring
+from opalg.regularize.families import Choice, Family
+from opalg.regularize.minima import Clipped, Iterated, Minimum, Projected, clips_exactly
 from opalg.regularize.penalties import pieces_of
-from opalg.regularize.rules import Choice, default_alpha
+from opalg.regularize.rules import NoOptimumError
 from opalg.regularize.schemes import Scheme, Tikhonov
-from opalg.regularize.solution import Solution
-from opalg.spaces import Box, finite_size, is_finite
+from opalg.regularize.solution import Regularization, Request, Solution
+from opalg.regularize.tuning import Tuning
+from opalg.spaces import Box, Finite, finite_size, is_finite
 
 
 @dataclass(frozen=True)
 class _Answer:
     parts: dict[Unknown, Vector]
-    choice: Choice
+    choices: tuple[Choice, ...]
+    """In each basis so far."""
+    problem: Callable[[], Summary] | None
+    """The one that α was chosen for. It may be dear, and only the last is wanted."""
     noise_share: float
     """The size of the noise in the solution, relative to the solution."""
 
@@ -47,18 +52,25 @@ class Regularized(Problem[_Answer, Solution]):
 
     def __init__(
         self,
-        system: System,
+        request: Request,
         scheme: Scheme | None,
         bounds: dict[Unknown, Bounds],
         noises: Sequence[Noise],
         is_sized: bool,
     ) -> None:
-        self.system, self.bounds, self.noises = system, bounds, noises
+        self.request, self.bounds, self.noises = request, bounds, noises
+        self.system = system = request.system
         self.scheme = scheme or Tikhonov()
-        self.may_stand = scheme is None and is_finite(system.operator.domain)
         if bounds and not isinstance(self.scheme, Tikhonov):
             raise DataError("bounds need Tikhonov, as other schemes minimize nothing")
-        self.pieces = pieces_of(system, self.scheme, is_sized)
+        self.tuning = Tuning(
+            self.scheme,
+            knows_noise=all(noise.known for noise in noises),
+            is_function=not is_finite(system.operator.codomain),
+            may_stand=scheme is None and is_finite(system.operator.domain),
+            own_units=all(map(system.are_coefficients, system.unknowns)),
+        )
+        self.pieces = pieces_of(system, self.scheme, bool(bounds), is_sized)
         self.lifts = [prepare(piece.lift) for piece in self.pieces]
         entries = [
             [prepare(row[system.unknowns.index(p.unknown)] @ p.lift) for p in self.pieces]
@@ -68,6 +80,7 @@ class Regularized(Problem[_Answer, Solution]):
         self.data = [prepare(y) for y in system.data]
         extras = [noise.cov for noise in noises if noise.cov]
         extras += [needed for piece in self.pieces for needed in piece.needs]
+        extras += [piece.penalty for piece in self.pieces if piece.penalty]
         self.operators = (*self.rows, *self.data, *self.lifts, *extras)
         if not all(piece.free or piece.plain_factor for piece in self.pieces):
             self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
@@ -82,22 +95,33 @@ class Regularized(Problem[_Answer, Solution]):
             self.patience = round(readings ** (1 / boxes[0].dimension))
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
-        transforms = [
-            piece.transform and _real_unless(piece.transform(lowering), piece.unknown)
-            for piece in self.pieces
-        ]
-        form, choice = self._factor(lowering, transforms, previous.choice.alpha if previous else 0)
-        alpha = choice.alpha
-        noise_share = _noise_share(form, self.scheme.filter(form.spectrum, alpha))
+        data = [lower_vector(lowering, column).coordinates for column in self.data]
+        if Regularized not in lowering.kept:
+            lowering.kept[Regularized] = self._factoring(lowering)
+        factoring: Factoring = lowering.kept[Regularized]
+        tuning = replace(self.tuning, earlier=previous.choices if previous else ())
+        form = factoring.with_data(data)
+        problem: Callable[[], Summary] | None
         if self.bounds:
-            assert isinstance(form, StandardForm)
-            solution = self._bounded(form, alpha, transforms, lowering)
+            form, choice, minimum = self._bounded(tuning, factoring, form)
+            solution = minimum.at(choice.alpha)
+            problem = None if isinstance(minimum, Iterated) else minimum.linearized
         else:
-            solution = form.solution(lambda spectrum: self.scheme.filter(spectrum, alpha))
+            form, choice = tuning.unbounded(factoring, form)
+            solution, problem = (
+                form.solution(tuning.solver(form.summary, choice)),
+                lambda: form.summary,
+            )
+        noise_share = _noise_share(tuning.family(form.summary), choice) if lowering.bases else 0.0
+        parts = self._parts(lowering, factoring.transforms, form.split(solution))
+        return _Answer(parts, (*tuning.earlier, choice), problem, noise_share)
 
+    def _parts(
+        self, lowering: Lowering, transforms: Sequence[Any], pieces: list[Array]
+    ) -> dict[Unknown, Vector]:
         coordinates = {x: np.zeros(lowering.size(x.space)) for x in self.system.unknowns}
         for piece, lift, transform, z in zip(
-            self.pieces, self.lifts, transforms, form.split(solution), strict=True
+            self.pieces, self.lifts, transforms, pieces, strict=True
         ):
             x = piece.unknown
             z = complex_rows(z, x.is_complex)
@@ -105,7 +129,7 @@ class Regularized(Problem[_Answer, Solution]):
             coordinates[x] = coordinates[x] + _real_unless(term, x)
         parts = {x: lowering.element(x.space, c) for x, c in coordinates.items()}
         parts |= {x: limits.enforce(parts[x]) for x, limits in self.bounds.items()}
-        return _Answer(parts, choice, noise_share)
+        return parts
 
     def compare(self, coarse: _Answer, fine: _Answer, lowering: Lowering) -> Change:
         gaps = {x: Difference.between(coarse.parts[x], v, lowering) for x, v in fine.parts.items()}
@@ -119,52 +143,63 @@ class Regularized(Problem[_Answer, Solution]):
         return Change(error, worst.profile, negligible=error <= fine.noise_share / 2)
 
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Solution:
-        return Solution.of(self.system, answer.parts, answer.choice, lowering.backend, error)
+        family = self.tuning.family(answer.problem()) if answer.problem else None
+        regularization = Regularization(self.scheme, answer.choices[-1], family)
+        return Solution.of(self.request, answer.parts, regularization, lowering, error)
 
-    def _factor(
-        self, lowering: Lowering, transforms: list[Any], hint: float
-    ) -> tuple[Form, Choice]:
-        data = [lower_vector(lowering, column).coordinates for column in self.data]
+    def _factoring(self, lowering: Lowering) -> Factoring:
+        transforms = [
+            piece.transform and _real_unless(piece.transform(lowering), piece.unknown)
+            for piece in self.pieces
+        ]
         whiteners = [
             noise.whitener(lowering)
             if noise.known or noise.std is not None
-            else Independent(np.ones(len(y)))
-            for noise, y in zip(self.noises, data, strict=True)
+            else Independent(np.ones(lowering.size(noise.space)))
+            for noise in self.noises
         ]
-        factoring = Factoring(
-            lowering, self.rows, data, whiteners, self.pieces, transforms, self.may_stand, hint
-        )
-        return factoring.studied(self.scheme, self._choose, needs_matrix=bool(self.bounds))
+        return Factoring(lowering, self.rows, whiteners, self.pieces, transforms, bool(self.bounds))
 
     def _bounded(
-        self, form: StandardForm, alpha: float, transforms: list[Any], lowering: Lowering
-    ) -> Array:
-        if clips_exactly(self.pieces, self.bounds, alpha) and len(form.spectrum):
-            return clipped_solution(form, alpha, self.pieces, self.bounds, lowering)
-        maps = {x: self._map(x, form, transforms, lowering) for x in self.bounds}
-        return projected_solution(form, alpha, maps, self.bounds, lowering)
+        self, tuning: Tuning, factoring: Factoring, form: Form
+    ) -> tuple[Form, Choice, Minimum]:
+        free: Choice | None
+        try:
+            form, free = tuning.unbounded(factoring, form)
+        except NoOptimumError:  # the bounds may be what gives the rule one
+            free = None
+        minimum = self._minimum(tuning, factoring, form, free is not None and not free.alpha)
+        return form, tuning.bounded(minimum, form, free), minimum
 
-    def _choose(self, form: Form) -> Choice:
-        if self.scheme.alpha is not None:
-            return Choice(self.scheme.alpha, "given")
-        if self.may_stand and self._is_well_conditioned(form):
-            return Choice(0.0, "none is needed")
-        if not is_finite(self.system.operator.codomain):
-            raise DataError(
-                "the equation is not of the second kind, and its data are a function, which shows "
-                "no noise to choose alpha by; give it, as in Tikhonov(1e-8). If this is a "
-                "differential equation, write it in integral form"
-            )
-        return default_alpha(form, self.scheme)
+    def _minimum(self, tuning: Tuning, factoring: Factoring, form: Form, exact: bool) -> Minimum:
+        """`exact` says that α is 0."""
+        lowering = factoring.lowering
+        if isinstance(form, KrylovForm):
+            return Iterated(form, self._in_coordinates(lowering), tuning.settle, lowering)
+        assert isinstance(form, StandardForm)
+        if clips_exactly(self.pieces, self.bounds) and len(form.spectrum) and not exact:
+            return Clipped(form, self.pieces, self.bounds, lowering)
+        maps = {x: self._map(x, form, factoring.transforms, lowering) for x in self.bounds}
+        return Projected(form, maps, self.bounds, lowering)
 
-    def _is_well_conditioned(self, form: Form) -> bool:
-        coefficients = all(map(self.system.are_coefficients, self.system.unknowns))
-        if coefficients and isinstance(form, StandardForm):
-            return form.is_well_conditioned(own_units=True)
-        return form.is_well_conditioned()
+    def _in_coordinates(self, lowering: Lowering) -> Bounds:
+        """The bounds on the coordinates of the penalized unknowns, where those are all finite."""
+        limits = []
+        for piece in self.pieces:
+            x = piece.unknown
+            if piece.free and x in self.bounds:
+                raise DataError(f"with this many values, {x!r} needs a penalty to have bounds")
+            if x in self.bounds and isinstance(x.space, Finite):
+                limits.append(
+                    np.array([self.bounds[x].low, self.bounds[x].high]) * x.space.root_weights
+                )
+            elif not piece.free:
+                size = lowering.size(x.space) * (1 + x.is_complex)
+                limits.append(np.outer([-np.inf, np.inf], np.ones(size)))
+        return Bounds(*np.hstack(limits))
 
     def _map(
-        self, x: Unknown, form: StandardForm, transforms: list[Any], lowering: Lowering
+        self, x: Unknown, form: StandardForm, transforms: Sequence[Any], lowering: Lowering
     ) -> Array:
         """The matrix from a solution to the coordinates of the real unknown `x`."""
         blocks = []
@@ -185,10 +220,10 @@ def _real_unless(array: Any, x: Unknown) -> Any:
     return array
 
 
-def _noise_share(form: Form, q: Array) -> float:
-    hat = q * form.spectrum
-    residual = (1 - hat) ** 2 @ form.projections**2 + form.remainder
-    gains = q * np.sqrt(form.spectrum)
-    level = np.sqrt(residual / max(form.count - hat @ form.multiplicity, 1))
-    noise = level * norm(gains * np.sqrt(form.multiplicity))
-    return ratio(float(noise), norm(gains * form.projections))
+def _noise_share(family: Family, choice: Choice) -> float:
+    if not len(family.problem.spectrum):
+        return 0.0
+    fits = family.at(np.array([choice.alpha]))
+    level = fits.residual_norm[0] / np.sqrt(max(fits.count - fits.freedom[0], 1))
+    noise = level * np.sqrt(fits.trace(fits.hat**2 / family.problem.spectrum)[0])
+    return ratio(float(noise), float(fits.solution_norm[0]))

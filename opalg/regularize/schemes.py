@@ -2,38 +2,71 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import TypeGuard
+from typing import Any, Self, TypeAlias, TypeGuard
+
+import numpy as np
 
 from opalg.algebra import scalars
 from opalg.algebra.equations import Unknown
 from opalg.algebra.green import antiderivative, polynomials
-from opalg.algebra.operators import Derivative, Filtered, Operator, Power, unscaled
+from opalg.algebra.operators import Derivative, Filter, Filtered, Operator, Power, unscaled
 from opalg.algebra.scalars import Real
-from opalg.arrays import Array, as_real
-from opalg.errors import DataError
+from opalg.arrays import Array, as_count, as_positive, as_real
+from opalg.discrete.form import Summary
+from opalg.errors import DataError, PropertyError
+from opalg.regularize.default_rule import LeastError
+from opalg.regularize.families import Family, Iterates, Sweeps, Truncations
+from opalg.regularize.rules import Rule
 from opalg.spaces import require_match
+
+Parameter: TypeAlias = "Real | Rule | None"
+Penalty: TypeAlias = Operator | Mapping[Unknown, Operator | None] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Scheme(ABC):
-    """A regularization scheme. Without `alpha`, the default rule chooses it from the data.
+    """A regularization scheme. `alpha` is a number, a rule, or nothing for the default rule.
 
     `penalty=B` measures the size of x by ‖Bx‖; with several unknowns it may be a dict.
     """
 
-    alpha: "Real | None" = None
+    alpha: Parameter = None
     _: KW_ONLY
-    penalty: Operator | Mapping[Unknown, Operator | None] | None = None
+    penalty: Penalty = None
 
     def __post_init__(self) -> None:
-        if self.alpha is None:
-            return
-        alpha = scalars.coerce(self.alpha) if scalars.is_symbolic(self.alpha) else self.alpha
-        vars(self)["alpha"] = alpha if scalars.is_symbolic(alpha) else as_real(alpha, "alpha")
-        if scalars.holds(self.alpha, "negative"):
+        vars(self)["alpha"] = _checked(self.alpha, "alpha", as_real)
+        if self.given is not None and scalars.holds(self.given, "negative"):
             raise DataError(f"alpha must not be negative, but is {self.alpha}")
+
+    @staticmethod
+    def default() -> "Scheme":
+        return Tikhonov()
+
+    @property
+    def parameter(self) -> Parameter:
+        """What stands in the place of α or of the number of steps."""
+        return self.alpha
+
+    @property
+    def given(self) -> "Real | None":
+        """That parameter, unless a rule is to choose it."""
+        return None if isinstance(self.parameter, Rule) else self.parameter
+
+    @property
+    def rule(self) -> Rule:
+        """The rule that chooses the parameter, or would if it were not given."""
+        return self.parameter if isinstance(self.parameter, Rule) else LeastError()
+
+    def with_parameter(self, value: Parameter) -> Self:
+        """The same scheme with another α, or another number of steps."""
+        return self._with(alpha=value)
+
+    def family(self, problem: Summary) -> Family:
+        """Its solutions of one problem."""
+        return Family(problem, self._with(penalty=None).filter)
 
     @abstractmethod
     def filter(self, lam: Array, alpha: Array | float) -> Array:
@@ -49,13 +82,12 @@ class Scheme(ABC):
             raise DataError(
                 f"a scheme acts on an operator, not {type(K).__name__}; see matrix(...)"
             )
-        if self.alpha is None:
+        if self.given is None:
             raise DataError("scheme(K) has no data to choose alpha by; give a number or a scalar")
         B = self.penalty
         if B is None:
-            bare = copy.copy(self)
-            vars(bare)["alpha"] = None  # the node holds it, where `subs` can reach it
-            return Filtered(K.codomain, K.domain, K, bare, self.alpha)
+            # The node holds the parameter, where `subs` can reach it.
+            return Filtered(K.codomain, K.domain, K, self._as_filter(), self.given)
         if not isinstance(B, Operator):
             raise DataError("the penalty of scheme(K) must be one operator")
         require_match(B.domain, K.domain, "use the penalty, which acts on another space")
@@ -63,8 +95,7 @@ class Scheme(ABC):
 
     def _penalized(self, K: Operator, penalty: Operator) -> Operator:
         """B⁻¹ q(T*T) T* with T = KB⁻¹, forming no inverse that is unbounded."""
-        plain = copy.copy(self)
-        vars(plain)["penalty"] = None
+        plain = self._with(penalty=None)
         factor, B = unscaled(penalty)
         if not isinstance(B, Derivative):
             inverse = B.operator**-B.exponent if _is_inverse(B) else B.inv
@@ -75,11 +106,20 @@ class Scheme(ABC):
         rest = 1 - K @ free
         return free + (1 - free @ K) @ J @ plain(rest @ K @ J)
 
+    def _as_filter(self) -> Filter:
+        return self.with_parameter(None)
+
+    def _with(self, **changes: object) -> Self:
+        scheme = copy.copy(self)
+        vars(scheme).update(changes)
+        Scheme.__post_init__(scheme)
+        return scheme
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
-        return hash((type(self), self.alpha))
+        return hash((type(self), self.given))
 
 
 class Tikhonov(Scheme):
@@ -98,8 +138,141 @@ class Tikhonov(Scheme):
         B = unscaled(penalty)[1]
         if isinstance(B, Derivative) or _is_inverse(B) or B.is_invertible:
             return super()._penalized(K, penalty)
-        assert self.alpha is not None
-        return (penalty.H @ penalty * self.alpha + K.H @ K).inv @ K.H
+        assert self.given is not None
+        return (penalty.H @ penalty * self.given + K.H @ K).inv @ K.H
+
+
+@dataclass(frozen=True, eq=False)
+class IteratedTikhonov(Scheme):
+    """Tikhonov's scheme, applied `order` times to what the last time left of the data.
+
+    q(λ) = (1 − (α/(α + λ))^order)/λ, which gains from smoothness that Tikhonov's cannot use.
+    """
+
+    order: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["order"] = as_count(self.order, "the order of IteratedTikhonov")
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array:
+        return _geometric_sum(lam / (alpha + lam), self.order) / (alpha + lam)
+
+
+class Cutoff(Scheme):
+    """The truncated SVD: q(λ) = 1/λ where λ ≥ α, and else 0."""
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array:
+        kept = (lam >= alpha * (1 - 1e-12)) & (lam > 0)  # a tie is kept, whatever rounding says
+        return np.asarray(kept / np.where(lam > 0, lam, 1))
+
+    def family(self, problem: Summary) -> Family:
+        return Truncations(problem, Cutoff().filter)
+
+
+class _Stepwise(Scheme):
+    """A scheme that regularizes by stopping early."""
+
+    steps: Parameter
+
+    def __init__(self, steps: Parameter = None, *, penalty: Penalty = None) -> None:
+        vars(self)["steps"] = _checked(steps, "the number of steps", as_count)
+        super().__init__(penalty=penalty)
+
+    @property
+    def parameter(self) -> Parameter:
+        return self.steps
+
+    def with_parameter(self, value: Parameter) -> Self:
+        return self._with(steps=_checked(value, "the number of steps", as_count))
+
+    def __repr__(self) -> str:
+        own = (f"{name}={value!r}" for name, value in vars(self).items() if name != "alpha")
+        return f"{type(self).__name__}({', '.join(sorted(own, reverse=True))})"
+
+
+class Landweber(_Stepwise):
+    """`steps` of gradient descent from 0, each of the length `step`. α is 1/(step × steps).
+
+    q(λ) = (1 − (1 − step·λ)^steps)/λ. The default step is one over the largest eigenvalue.
+    """
+
+    step: float | None
+
+    def __init__(
+        self, steps: Parameter = None, step: float | None = None, *, penalty: Penalty = None
+    ) -> None:
+        super().__init__(steps, penalty=penalty)
+        vars(self)["step"] = None if step is None else as_positive(step, "the step of Landweber")
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array:
+        length = self._length(lam)
+        return length * _geometric_sum(length * lam, np.rint(1 / (length * alpha)))
+
+    def family(self, problem: Summary) -> Family:
+        length = self._length(problem.spectrum)
+        return Sweeps(problem, Landweber(step=length).filter, length)
+
+    def _length(self, spectrum: Array) -> float:
+        top = float(np.max(spectrum, initial=0))
+        if self.step and self.step * top >= 2:
+            raise DataError(
+                f"Landweber diverges with step = {self.step:g}; it must be below {2 / top:g}, "
+                "which is 2 over the largest eigenvalue of K*K"
+            )
+        return self.step or 1 / (top or 1)
+
+    def _as_filter(self) -> Filter:
+        return _BySteps(self.with_parameter(None))
+
+
+@dataclass(frozen=True)
+class _BySteps:
+    """Landweber's filter as a function of the number of steps."""
+
+    scheme: Landweber
+    label = "Landweber"
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array:
+        steps = as_count(alpha, "the number of steps")
+        return self.scheme.filter(lam, 1 / (self.scheme._length(lam) * steps))
+
+    def formula(self, operator: Operator, alpha: Real) -> Operator | None:
+        return None
+
+
+class ConjugateGradient(_Stepwise):
+    """`steps` of conjugate gradients on the normal equations, as in exact arithmetic.
+
+    Its filter q is a polynomial that depends on the data, and α is 1/q(0).
+    """
+
+    def filter(self, lam: Array, alpha: Array | float) -> Array:
+        raise PropertyError(_NOT_LINEAR)
+
+    def family(self, problem: Summary) -> Family:
+        return Iterates(problem, ConjugateGradient().filter)
+
+    def _as_filter(self) -> Filter:
+        raise PropertyError(_NOT_LINEAR)
+
+
+_NOT_LINEAR = "ConjugateGradient is not linear in the data, so it is no operator; use it in solve"
+
+
+def _checked(value: Any, what: str, as_number: Callable[[object, str], float]) -> Parameter:
+    if isinstance(value, type) and issubclass(value, Rule):
+        raise DataError(f"{what} must be a rule, not its class; write {value.__name__}()")
+    value = scalars.coerce(value) if scalars.is_symbolic(value) else value
+    plain = value is None or isinstance(value, Rule) or scalars.is_symbolic(value)
+    return value if plain else as_number(value, what)
+
+
+def _geometric_sum(x: Array, count: Array | int) -> Array:
+    """Σ (1 − x)^j for j < count, with all its digits where x is small."""
+    with np.errstate(all="ignore"):
+        left = np.where(x < 0.5, -np.expm1(count * np.log1p(-x)), 1 - (1 - x) ** count)
+        return np.where(x > 0, left / x, count)
 
 
 def _is_inverse(operator: Operator) -> TypeGuard[Power]:

@@ -4,47 +4,144 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.vectors import Vector
-from opalg.discrete.backend import Backend
+from opalg.arrays import as_array
+from opalg.discrete.lowering import Lowering
+from opalg.errors import DataError
 from opalg.plotting import draw
+from opalg.regularize import diagnostics
 from opalg.regularize.estimate import Estimate
-from opalg.regularize.rules import Choice
+from opalg.regularize.families import Choice, Family
+from opalg.regularize.schemes import Scheme
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Request(Protocol):
+    """The arguments of one call of `solve`."""
+
+    @property
+    def system(self) -> System: ...
+
+    def again(self, lowering: Lowering | None, **changes: Any) -> Solution:
+        """Solve with another `system` or `scheme`, with the factorizations of a `lowering`."""
+
+
+class Regularization(NamedTuple):
+    """The scheme, its α, and its solutions at other values; None where those are not known."""
+
+    scheme: Scheme | None = None
+    choice: Choice = Choice(0.0, "none is needed")
+    family: Family | None = None
 
 
 @dataclass(frozen=True, repr=False)
 class Solution(Estimate):
     """The solution `x` of an equation, with the `alpha` that was used and the `rule` behind it."""
 
-    alpha: float
-    rule: str
+    _regularization: Regularization
+    _request: Request
+    _lowering: Lowering | None
 
     @staticmethod
     def of(
-        system: System,
+        request: Request,
         parts: Mapping[Unknown, Vector],
-        choice: Choice,
-        backend: Backend,
+        regularization: Regularization,
+        lowering: Lowering,
         error: SupportsFloat,
     ) -> Solution:
-        return Solution(backend, system, parts, system.unknowns, error, *choice)
+        system = request.system
+        return Solution(
+            lowering.backend,
+            system,
+            parts,
+            system.unknowns,
+            error,
+            regularization,
+            request,
+            lowering,
+        )
 
     @property
     def x(self) -> Vector:
         """The solution; with several unknowns, an element of the direct sum of their spaces."""
         return self._best
 
-    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
-        """Draw the solution. `style` goes to Matplotlib's `plot`."""
-        return draw(self[self._main].x, self._main.name, ax, style)
+    @property
+    def alpha(self) -> float:
+        """What was added to the spectrum, or compared with it; 0 where nothing was needed."""
+        return self._regularization.choice.alpha
+
+    @property
+    def rule(self) -> str:
+        """How α was chosen."""
+        return self._regularization.choice.reason
+
+    @property
+    def steps(self) -> int | None:
+        """How many steps `Landweber` or `ConjugateGradient` took."""
+        return self._regularization.choice.steps
+
+    @property
+    def freedom(self) -> float | None:
+        """The effective degrees of freedom: the trace of the hat operator, if it is known."""
+        family = self._regularization.family
+        if family is None or not family.problem.has_traces:
+            return None
+        return float(family.at(np.array([self.alpha])).freedom[0]) + family.problem.free
+
+    def path(self, alphas: ArrayLike) -> list[Solution]:
+        """The solution at each α, or at each number of steps, from the same factorization."""
+        scheme = self._regularization.scheme or Scheme.default()
+        values = as_array(alphas, "the values of alpha", real=True).ravel()
+        return [self._again(scheme=scheme.with_parameter(value)) for value in values.tolist()]
+
+    def with_data(self, y: object) -> Solution:
+        """The solution for other data, from the same factorization. A rule chooses α anew.
+
+        For a system, `y` is a list with an entry for each equation.
+        """
+        return self._again(system=self._system.with_observed(y))
+
+    def plot(self, ax: Axes | None = None, kind: str = "solution", **style: Any) -> Axes:
+        """Draw the "solution", the "lcurve", the rule's "criterion" or the "picard" coefficients.
+
+        `style` goes to Matplotlib.
+        """
+        if kind == "solution":
+            return draw(self[self._main].x, self._main.name, ax, style)
+        if kind not in diagnostics.PLOTS:
+            raise DataError(f"kind must be 'solution' or one of {list(diagnostics.PLOTS)}")
+        scheme, choice, family = self._regularization
+        if scheme is None or family is None or not len(family.problem.spectrum):
+            raise DataError(f"there is no {kind} plot, as no spectrum was needed for this solution")
+        return diagnostics.draw(kind, family, scheme.rule, choice.alpha, ax, style)
+
+    def _again(self, **changes: Any) -> Solution:
+        found = self._request.again(self._lowering, **changes)
+        return found[self._shown[0]] if len(self._shown) == 1 else found
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lowering": None}  # the factorizations stay behind
 
     def __repr__(self) -> str:
-        return (
-            f"Solution in {self.space}: alpha = {self.alpha:.3g} ({self.rule}), "
-            f"{type(self.backend).__name__} backend, error {self.error:.1e}"
-        )
+        scheme, choice, family = self._regularization
+        lines = {"alpha": f"{choice.alpha:.3g} ({choice.reason})"}
+        if scheme is not None and (choice.alpha or choice.reason == "given"):
+            steps = "" if choice.steps is None else f", {choice.steps} steps"
+            lines = {"scheme": type(scheme).__name__ + steps} | lines
+        if self.freedom is not None:
+            lines["degrees of freedom"] = f"{self.freedom:.1f}"
+        if family is not None:
+            lines["residual"] = f"{family.at(np.array([self.alpha])).residual_norm[0]:.3g}"
+        lines |= {"backend": type(self.backend).__name__, "error": f"{self.error:.1e}"}
+        rows = (f"  {name:<19} {value}" for name, value in lines.items())
+        return "\n".join([f"Solution in {self.space}", *rows])

@@ -1,19 +1,23 @@
 """Solve an equation, with regularization where it needs it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from opalg.algebra.equations import Eq, System
+from opalg.algebra.equations import Eq, System, Unknown
 from opalg.algebra.scalars import is_symbolic
 from opalg.discrete.backend import Backend
-from opalg.discrete.noise import noise_of
-from opalg.discrete.refinement import refine
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.noise import Noise, noise_of
+from opalg.discrete.refinement import Problem, refine, resume
 from opalg.errors import DataError
-from opalg.regularize.bounds import bounds_of
+from opalg.regularize.bounds import Bounds, bounds_of
 from opalg.regularize.regularized import Regularized
+from opalg.regularize.rules import Discrepancy, Rule
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Solution
 from opalg.regularize.well_posed import WellPosed, is_well_posed
+from opalg.spaces import is_finite
 
 
 def solve(
@@ -35,15 +39,42 @@ def solve(
     either may be None. `noise_std` or `noise_cov` weights the residual.
     """
     system = System.of(equation)
+    if isinstance(scheme, Rule):
+        raise DataError(f"a rule goes inside a scheme, as in Tikhonov({scheme!r})")
     if scheme is not None and not isinstance(scheme, Scheme):
         raise DataError(f"scheme must be one such as Tikhonov(1e-6), not {scheme!r:.40}")
-    if scheme and is_symbolic(scheme.alpha):
-        raise DataError(f"solve needs a number for alpha, not the scalar {scheme.alpha}")
+    if scheme and is_symbolic(scheme.given):
+        raise DataError(f"solve needs a number for alpha, not the scalar {scheme.given}")
     limits = bounds_of(system, bounds)
     noises = noise_of([y.space for y in system.data], noise_std, noise_cov)
-    if scheme is None and is_well_posed(system):
-        if not limits:
-            return refine(WellPosed(system), backend, tol)
-        scheme = Tikhonov(0)
-    is_sized = isinstance(backend, Backend) and backend.size is not None
-    return refine(Regularized(system, scheme, limits, noises, is_sized), backend, tol)
+    if scheme and isinstance(scheme.rule, Discrepancy) and not all(own.known for own in noises):
+        raise DataError("Discrepancy() needs the level of the noise; give noise_std or noise_cov")
+    return _Request(system, scheme, limits, noises, backend, tol).again(None)
+
+
+@dataclass(frozen=True)
+class _Request:
+    system: System
+    scheme: Scheme | None
+    bounds: dict[Unknown, Bounds]
+    noises: Sequence[Noise]
+    backend: Backend | str | None
+    tol: float | None
+
+    def again(self, lowering: Lowering | None, **changes: Any) -> Solution:
+        request = replace(self, **changes)
+        problem = request._problem()
+        # A function among the data may need a mesh of its own.
+        same_mesh = request.system is self.system or is_finite(self.system.operator.codomain)
+        reusable = lowering and same_mesh and type(problem) in lowering.kept
+        found = resume(problem, lowering, self.tol) if lowering and reusable else None
+        return found or refine(problem, self.backend, self.tol)
+
+    def _problem(self) -> Problem[Any, Solution]:
+        scheme = self.scheme
+        if scheme is None and is_well_posed(self.system):
+            if not self.bounds:
+                return WellPosed(self)
+            scheme = Tikhonov(0)
+        is_sized = isinstance(self.backend, Backend) and self.backend.size is not None
+        return Regularized(self, scheme, self.bounds, self.noises, is_sized)

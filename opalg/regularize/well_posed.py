@@ -15,8 +15,7 @@ from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.refinement import Problem
 from opalg.errors import DataError
-from opalg.regularize.rules import Choice
-from opalg.regularize.solution import Solution
+from opalg.regularize.solution import Regularization, Request, Solution
 from opalg.spaces import finite_size, is_finite
 
 _Parts = dict[Unknown, Vector]
@@ -47,14 +46,17 @@ def _has_identity(operator: Operator) -> bool:
 class WellPosed(Problem[_Parts, Solution]):
     """x = A⁻¹y."""
 
-    def __init__(self, system: System) -> None:
-        self.system = system
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.system = system = request.system
         self.data = [prepare(y) for y in system.data]
         self.operators = (prepare(system.operator), *self.data)
 
     def compute(self, lowering: Lowering, previous: _Parts | None) -> _Parts:
         data = np.concatenate([lower_vector(lowering, y).coordinates for y in self.data])
-        solution = lowering.inverse(self.operators[0]) @ data
+        if WellPosed not in lowering.kept:
+            lowering.kept[WellPosed] = lowering.inverse(self.operators[0])
+        solution = lowering.kept[WellPosed] @ data
         unknowns = self.system.unknowns
         parts = {}
         for x, part in zip(
@@ -73,5 +75,4 @@ class WellPosed(Problem[_Parts, Solution]):
         return Difference.between(before, after, lowering).change()
 
     def finish(self, answer: _Parts, lowering: Lowering, error: SupportsFloat) -> Solution:
-        choice = Choice(0.0, "none is needed")
-        return Solution.of(self.system, answer, choice, lowering.backend, error)
+        return Solution.of(self.request, answer, Regularization(), lowering, error)

@@ -1,0 +1,81 @@
+"""The default rule: the α whose error the data lead one to expect least.
+
+Along the singular vectors, a solution's coefficients fall off about like a power of the singular
+values. The data say which powers and which sizes are likely, and each of those says what error
+every α would make. The rule takes the α with the least expected logarithm of its error. An
+unlikely blow-up then neither tempts it, as it does cross-validation, nor frightens it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from opalg.arrays import Array
+from opalg.discrete.form import Summary
+from opalg.regularize.families import Choice, Family, Fits
+from opalg.regularize.rules import Rule, refined
+
+# Signal stands to noise as (λ/κ)^power along a singular vector. The power 1 would be a solution
+# as rough as white noise.
+_POWERS = np.array([1.25, 1.5, 1.75, 2])
+_KNEES = 10.0 ** np.arange(-17, 2.1, 1 / 6)  # κ, over the largest eigenvalue
+_DOUBT_OF_NO_NOISE = 0.25  # in −2 log prior, for each factor of e by which the noise is less
+_IGNORED = 25.0  # in deviance, above the best
+_FLAT = 1e-7
+
+
+@dataclass(frozen=True)
+class LeastError(Rule):
+    """The default rule. Where there is no optimum it gives the limit, and says so."""
+
+    def criterion(self, fits: Fits) -> Array:
+        """The expected logarithm of the squared error."""
+        return _Beliefs(fits.family.problem).log_error(fits)
+
+    def choose(self, family: Family) -> Choice:
+        problem, alphas = family.problem, family.candidates
+        if problem.is_flat and not problem.knows_noise:  # one reading, say
+            return family.choice(
+                alphas[0], "the data cannot tell noise from signal, and are fitted"
+            )
+        criterion = partial(_Beliefs.log_error, _Beliefs(problem))
+        values = criterion(family.at(alphas))
+        if values[0] <= values.min() + _FLAT:
+            return family.choice(alphas[0], "the limit of small α, as the data show no noise")
+        if values[-1] <= values.min() + _FLAT and not family.is_discrete:
+            return family.choice(alphas[-1], "the limit of large α, as the data show no signal")
+        alpha = refined(criterion, family, alphas, int(np.argmin(values)))
+        return family.choice(alpha, "least expected error")
+
+
+class _Beliefs:
+    """For each likely power and knee: its weight, and the mean and variance of the solution."""
+
+    def __init__(self, problem: Summary) -> None:
+        top = problem.spectrum[0]
+        spectrum, projections = problem.spectrum / top, problem.projections
+        knees = _KNEES[spectrum[-1] < 1e6 * _KNEES]
+        powers = _POWERS[:, np.newaxis, np.newaxis]
+        signal = (spectrum**powers * knees[:, np.newaxis] ** -powers).reshape(-1, len(spectrum))
+        misfit = (1 / (1 + signal)) @ projections**2
+        deviance = np.log1p(signal) @ problem.multiplicity
+        if problem.is_function or problem.is_flat:
+            deviance, noise = deviance + misfit, np.ones(len(misfit))
+        else:
+            noise = (misfit + problem.remainder) / problem.count
+            deviance += (problem.count - _DOUBT_OF_NO_NOISE) * np.log(noise)
+        kept = deviance < deviance.min() + _IGNORED
+        weights = np.exp((deviance.min() - deviance[kept]) / 2)
+        hat = signal[kept] / (1 + signal[kept])
+        self.weights = weights / weights.sum()
+        self.means = hat * (projections / np.sqrt(problem.spectrum))
+        self.variances = noise[kept] * (hat @ (problem.multiplicity / problem.spectrum))
+
+    def log_error(self, fits: Fits) -> Array:
+        centre = self.weights @ self.means  # distances from it keep their digits
+        ours, theirs = fits.solutions - centre, self.means - centre
+        squares = (
+            (ours**2).sum(axis=1)[:, np.newaxis] - 2 * ours @ theirs.T + (theirs**2).sum(axis=1)
+        )
+        return np.asarray(np.log(squares.clip(0) + self.variances + 1e-300) @ self.weights)
