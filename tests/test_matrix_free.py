@@ -112,3 +112,21 @@ def test_deblurring_a_photograph(peak_memory):
         oa.norm(own.x - truth) for own in (found, *found.path([found.alpha / 4, found.alpha * 4]))
     ]
     assert errors[0] < min(1.1 * min(errors), 0.7 * np.linalg.norm(seen - truth))
+
+
+@pytest.mark.parametrize("smooth", [False, True], ids=["plain", "gradient"])
+def test_bounds_on_a_function_of_two_variables(smooth):
+    """Nothing depends on the second variable, so the dense method for one variable applies."""
+    unit, t = oa.L2(0, 1), oa.Points(np.linspace(0, 1, 30))
+    blur = oa.convolution(lambda u: np.exp(-50 * u**2), unit, t)
+    y = np.asarray(blur @ (lambda s: np.sin(9 * s)))
+
+    def solved(A, data, **options):
+        scheme = oa.Tikhonov(1e-4, penalty=oa.gradient(A.domain)) if smooth else oa.Tikhonov(1e-2)
+        return oa.solve(oa.Eq(A @ oa.unknown(A.domain), data), scheme, (0, 0.8), **options).x
+
+    both = oa.kron(blur, oa.functional(1, unit))
+    image = solved(both, y, backend=oa.Kernel(size=80))
+    points = np.random.default_rng(0).random((200, 2))
+    assert np.abs(image(points) - solved(blur, y)(points[:, 0])).mean() < 0.005
+    assert (image(points).min(), image(points).max()) == (0, 0.8)

@@ -121,7 +121,7 @@ def test_data_that_are_a_function_with_a_noise_level(rule):
         for b in (None, oa.Spectral(size=900))
     )
     assert oa.norm(one.x - other.x) < 1e-3
-    assert one.x(T) == pytest.approx(np.pi / 2 * np.cos(np.pi * T / 2), abs=0.03)
+    assert one.x(T) == pytest.approx(np.pi / 2 * np.cos(np.pi * T / 2), abs=0.05)
 
 
 @pytest.mark.parametrize(

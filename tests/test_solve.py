@@ -130,15 +130,6 @@ def test_a_bound_is_a_constraint_and_not_a_clip():
     assert list(solution.x) == pytest.approx([2, -2, 4])
 
 
-@pytest.mark.parametrize("choice", ["spectral", oa.Spectral(size=5), oa.Quadrature(size=40)])
-def test_the_answer_does_not_depend_on_the_mesh(choice):
-    solution = oa.solve(oa.Eq(oa.functional(1, X) @ x, [1]), oa.Tikhonov(1), backend=choice)
-    assert solution.x(GRID) == pytest.approx(0.5)
-    solution = oa.solve(oa.Eq(x, 1), oa.Tikhonov(0.5), backend=choice)
-    assert solution.x(0.3) == pytest.approx(2 / 3)
-    assert solution.error < 1e-12
-
-
 def test_data_that_are_a_function(backend):
     value = 4 / np.pi**2
     equation = oa.Eq(K @ x, lambda t: np.sin(np.pi * t / 2))
@@ -316,3 +307,37 @@ def test_zero_data_with_bounds_that_exclude_zero(seed):
     stacked = np.vstack([M, 0.3**0.5 * np.eye(4)])
     exact = scipy.optimize.lsq_linear(stacked, np.zeros(10), (1, 2), method="bvls").x
     assert np.asarray(found) == pytest.approx(exact, abs=1e-9)
+
+
+def test_alpha_is_added_to_the_spectrum_and_is_not_squared(any_backend):
+    for space, at in ((X, lambda found: found(0.3)), (oa.Euclidean(1), lambda found: found[0])):
+        found = oa.solve(oa.Eq(oa.unknown(space), 1), oa.Tikhonov(0.5), backend=any_backend).x
+        assert at(found) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("size", [None, 1, 7, 64])
+@pytest.mark.parametrize("kind", ["Spectral", "Quadrature", "Kernel", "Fourier", "Splines"])
+def test_the_mean_of_a_function_gives_a_half_on_every_mesh(kind, size):
+    equation = oa.Eq(oa.integral(1, X) @ x, 1)
+    found = oa.solve(equation, oa.Tikhonov(1), backend=getattr(oa, kind)(size=size))
+    assert found.x(0.3) == pytest.approx(0.5)
+
+
+def test_a_noise_level_for_each_equation_and_correlated_noise():
+    A, B, y, z = (
+        RNG.normal(size=(6, 4)),
+        RNG.normal(size=(5, 4)),
+        RNG.normal(size=6),
+        RNG.normal(size=5),
+    )
+    C, u = 0.5 ** np.abs(np.subtract.outer(range(5), range(5))), oa.unknown(oa.Euclidean(4))
+    system = [oa.Eq(oa.matrix(A) @ u, 0 * y), oa.Eq(oa.matrix(B) @ u, 0 * z)]
+    found = oa.solve(system, oa.Tikhonov(2), noise_std=[0.1, None], noise_cov=[None, C])
+    normal = A.T @ A / 0.01 + B.T @ np.linalg.solve(C, B) + 2 * np.eye(4)
+    exact = np.linalg.solve(normal, A.T @ y / 0.01 + B.T @ np.linalg.solve(C, z))
+    assert np.asarray(found.with_data([y, z]).x) == pytest.approx(exact)
+
+
+def test_a_few_readings_that_show_no_noise_are_fitted():
+    found = oa.solve(finite(RNG.normal(size=(3, 10)), [1, 2, 3]))
+    assert np.asarray(found.fitted) == pytest.approx([1, 2, 3], abs=1e-10)

@@ -41,9 +41,12 @@ class Summary(NamedTuple):
 
     @property
     def is_flat(self) -> bool:
-        """Whether signal and noise look alike in every direction of the data."""
-        even = self.spectrum[-1] > (1 - 1e-6) * self.spectrum[0]
-        return bool(even and self.multiplicity.sum() > self.count - 0.5)
+        """Whether the data have no direction that shows noise clearly apart from signal."""
+        if self.multiplicity.sum() < self.count - 0.5:
+            return False
+        logs = np.log(self.spectrum)
+        spread = (logs - np.average(logs, weights=self.multiplicity)) ** 2
+        return bool(self.multiplicity @ spread < 16)
 
 
 # From eigenvalues and the data along them, to the solution along the right singular vectors.

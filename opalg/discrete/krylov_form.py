@@ -114,7 +114,10 @@ class KrylovForm(Form):
             alpha = float(np.clip(chosen, alpha / 30, alpha * 30))  # it says little of others
 
     def solution(self, solver: Solver) -> Array:
-        return self.completed(self._subspace.combined(self._coefficients(solver)))
+        z = self._subspace.combined(self._coefficients(solver))
+        if isinstance(self._subspace, Davidson):  # it serves no other α, and is large
+            self._take(self.data)
+        return self.completed(z)
 
     def is_well_conditioned(self) -> bool:
         return self._recovers_signs

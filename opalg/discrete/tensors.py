@@ -35,6 +35,14 @@ class TensorBasis:
         pairs = zip(self.axes, self.nodes.factors, strict=True)
         return kronecker([axis.at(x.locations) * x.root_weights[:, None] for axis, x in pairs])
 
+    @cached_property
+    def from_values(self) -> Map:
+        """A rotation from coordinates that are values at nodes, times the roots of their weights.
+
+        Along each axis, its columns are the eigenvectors of multiplying by the location.
+        """
+        return kronecker(list(map(_localized, self.axes)))
+
     def rule(self) -> tuple[Array, Array]:
         return self.nodes.locations, self.nodes.root_weights**2
 
@@ -59,3 +67,8 @@ class TensorBasis:
 
     def _tables(self, coordinates: Array) -> list[Array]:
         return [axis.at(x) for axis, x in zip(self.axes, coordinates, strict=True)]
+
+
+def _localized(axis: Basis) -> Array:
+    _, vectors = np.linalg.eigh(axis.project(lambda s: s[:, np.newaxis] * axis.at(s)))
+    return np.asarray(vectors * np.copysign(1, axis.project(np.ones_like) @ vectors))

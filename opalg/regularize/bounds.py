@@ -12,7 +12,7 @@ from opalg.arrays import Array, as_values
 from opalg.discrete.basis import Basis
 from opalg.discrete.elements import Expansion
 from opalg.errors import DataError
-from opalg.spaces import L2, Finite
+from opalg.spaces import L2, Box, Finite
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Bounds:
         assert isinstance(vector, Curve)
         function = vector.function
         assert isinstance(function, Expansion)
-        assert isinstance(function.basis, Basis)
-        kinks = self.crossings(function.basis, function.coefficients)
+        breaks = vector.breaks
+        if isinstance(function.basis, Basis):
+            breaks = (np.union1d(breaks[0], self.crossings(function.basis, function.coefficients)),)
         limits = (self.low.item(), self.high.item())
-        breaks = (np.union1d(vector.breaks[0], kinks),)
         return replace(vector, function=replace(function, bounds=limits), breaks=breaks)
 
     def crossings(self, basis: Basis, coefficients: Array) -> Array:
@@ -66,7 +66,7 @@ def bounds_of(system: System, bounds: object) -> dict[Unknown, Bounds]:
             raise DataError(
                 f"bounds must be a pair (low, high), such as (0, None), not {pair!r:.40}"
             )
-        if x.is_complex or not isinstance(x.space, L2 | Finite):
+        if x.is_complex or not isinstance(x.space, L2 | Box | Finite):
             raise DataError(f"bounds need a real unknown in one space, and {x!r} is not")
         size = x.space.size if isinstance(x.space, Finite) else 1
         low, high = _limit(pair[0], size, -np.inf), _limit(pair[1], size, np.inf)

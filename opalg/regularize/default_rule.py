@@ -16,9 +16,10 @@ from opalg.discrete.form import Summary
 from opalg.regularize.families import Choice, Family, Fits
 from opalg.regularize.rules import Rule, refined
 
-# Signal stands to noise as (λ/κ)^power along a singular vector. The power 1 would be a solution
-# as rough as white noise.
-_POWERS = np.array([1.25, 1.5, 1.75, 2])
+# Signal stands to noise as (λ/κ)^power along a singular vector. A power of 1 or less is a solution
+# as rough as white noise, in the norm of the penalty, and is believed only on clear evidence.
+_POWERS = np.array([0.5, 0.75, 1, 1.25, 1.5, 1.75, 2])
+_DOUBTS = np.array([16, 12, 8, 0, 0, 0, 0])  # −2 log prior
 _KNEES = 10.0 ** np.arange(-17, 2.1, 1 / 6)  # κ, over the largest eigenvalue
 _DOUBT_OF_NO_NOISE = 0.25  # in −2 log prior, for each factor of e by which the noise is less
 _IGNORED = 25.0  # in deviance, above the best
@@ -37,7 +38,8 @@ class LeastError(Rule):
         problem, alphas = family.problem, family.candidates
         if problem.is_flat and not problem.knows_noise:  # one reading, say
             return family.choice(
-                alphas[0], "the data cannot tell noise from signal, and are fitted"
+                alphas[0] if family.is_discrete else 1e-16 * problem.spectrum[0],
+                "the data cannot tell noise from signal, and are fitted",
             )
         criterion = partial(_Beliefs.log_error, _Beliefs(problem))
         values = criterion(family.at(alphas))
@@ -59,7 +61,7 @@ class _Beliefs:
         powers = _POWERS[:, np.newaxis, np.newaxis]
         signal = (spectrum**powers * knees[:, np.newaxis] ** -powers).reshape(-1, len(spectrum))
         misfit = (1 / (1 + signal)) @ projections**2
-        deviance = np.log1p(signal) @ problem.multiplicity
+        deviance = np.log1p(signal) @ problem.multiplicity + np.repeat(_DOUBTS, len(knees))
         if problem.is_function or problem.is_flat:
             deviance, noise = deviance + misfit, np.ones(len(misfit))
         else:

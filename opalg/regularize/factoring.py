@@ -28,7 +28,7 @@ from opalg.discrete.reduction import (
 )
 from opalg.discrete.standard_form import StandardForm
 from opalg.discrete.structured import SMALL, is_structured, linear
-from opalg.regularize.penalties import Piece
+from opalg.regularize.penalties import Piece, applied_penalty
 
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
@@ -133,7 +133,9 @@ class Factoring:
                 for A, T in zip(_entries(row, len(pieces)), self.transforms, strict=True)
             ]
             is_complex = [piece.unknown.is_complex for piece in pieces]
-            doubled = any(is_complex) or any(map(np.iscomplexobj, [y, *parts]))
+            doubled = (
+                any(is_complex) or np.iscomplexobj(y) or any(A.dtype.kind == "c" for A in parts)
+            )
             entries.append(
                 [real_action(*pair, doubled) for pair in zip(parts, is_complex, strict=True)]
             )
@@ -144,10 +146,10 @@ class Factoring:
 
     def _penalty(self) -> Any:
         """The penalties that no substitution has taken care of, along a diagonal."""
-        penalized = [(piece.penalty, piece.unknown) for piece in self.pieces if piece.penalty]
-        if all(isinstance(B, Identity) for B, _ in penalized):
+        penalized = [piece for piece in self.pieces if piece.penalty]
+        if all(isinstance(piece.penalty, Identity) for piece in penalized):
             return None
-        own = [(linear(self.lowering, B), x.is_complex) for B, x in penalized]
+        own = [(applied_penalty(p, self.lowering), p.unknown.is_complex) for p in penalized]
         real = [real_action(B, twin, twin or np.iscomplexobj(B)) for B, twin in own]
         return maps.blockwise([[B if B is C else _zero(B, C) for C in real] for B in real])
 

@@ -32,8 +32,8 @@ class Minimum(Protocol):
     def allows(self, solution: Array) -> bool:
         """Whether a solution of the problem without bounds keeps within them."""
 
-    def at(self, alpha: float) -> Array:
-        """The solution. It may stray between nodes, or be what is clipped to give it."""
+    def at(self, alpha: float, rough: bool = False) -> Array:
+        """The solution, or what is clipped to give it. A `rough` one only has to be linearized."""
 
     def linearized(self) -> Summary:
         """The problem at the last solution."""
@@ -75,7 +75,7 @@ class Clipped:
         table, _, low, high = Nodes.join([part.nodes(None) for part in self.parts])
         return bool(((low <= table @ c) & (table @ c <= high)).all())
 
-    def at(self, alpha: float) -> Array:
+    def at(self, alpha: float, rough: bool = False) -> Array:
         near = self._last and 0.01 < alpha / self._last[0] < 100
         c, before = self._last[1] if self._last and near else None, None
         for _ in range(5):  # each round splits the integrals where the last solution crossed
@@ -171,7 +171,7 @@ class Projected:
         values = self.table @ solution
         return bool(((self.low <= values) & (values <= self.high)).all())
 
-    def at(self, alpha: float) -> Array:
+    def at(self, alpha: float, rough: bool = False) -> Array:
         form, table = self.form, self.table
         alpha = max(alpha, 1e-18 * form.spectrum.max(initial=0)) or 1.0
         free_minimum = form.filtered(1 / (alpha + form.spectrum))
@@ -231,14 +231,14 @@ class Iterated:
         self._z = free.clip(self.limits.low, self.limits.high)  # a good start, too
         return np.array_equal(free, self._z)
 
-    def at(self, alpha: float) -> Array:
+    def at(self, alpha: float, rough: bool = False) -> Array:
         T, B = self.form.map, self.form.penalty
         hessian = T.H @ T + alpha * (maps.diagonal(np.ones(T.shape[1])) if B is None else B.H @ B)
-        limits, tol = self.limits, self.lowering.survey.tol
+        limits, tol = self.limits, 2e-2 if rough else self.lowering.survey.tol
         self._z, error = accelerated_descent(
             hessian, T.H @ self.form.data, limits.low, limits.high, self._z, tol
         )
-        self.lowering.admit(error)
+        self.lowering.admit(0 if rough else error)
         return self.form.completed(self._z)
 
     def linearized(self) -> Summary:

@@ -1,7 +1,7 @@
 """Substitutions that turn a penalty ‖Bx‖² into the plain ‖z‖², so B is never discretized badly."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -38,9 +38,10 @@ from opalg.discrete.linalg import (
 )
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly
+from opalg.discrete.structured import linear
 from opalg.errors import DataError, IllPosedError
 from opalg.regularize.schemes import Scheme, Tikhonov
-from opalg.regularize.separable import along_each_axis, separable_basis
+from opalg.regularize.separable import along_each_axis, separable_basis, separable_root
 from opalg.spaces import L2, Box, Euclidean, Points, finite_size, is_finite, require_match
 
 _MOST_VALUES = 3000
@@ -71,21 +72,49 @@ class Piece:
         return factor if plain else None
 
 
-def pieces_of(system: System, scheme: Scheme, bounded: bool, is_sized: bool) -> list[Piece]:
+def pieces_of(
+    system: System, scheme: Scheme, bounded: Collection[Unknown], is_sized: bool
+) -> list[Piece]:
     """The substitution for each unknown of the system. `is_sized` says that the basis is fixed."""
     columns = {x: [prepare(A) for A in system.column(x)] for x in system.unknowns}
     penalties = {x: _penalty(system, scheme, x, column) for x, column in columns.items()}
-    if isinstance(scheme, Tikhonov) and _is_better_unsubstituted(system, penalties, bounded):
-        return [
-            Piece(x, Identity(x.space, x.space), B is None, penalty=B) for x, B in penalties.items()
-        ]
+    plain = isinstance(scheme, Tikhonov) and _is_better_unsubstituted(system, penalties, bounded)
     pieces = []
     for x, B in penalties.items():
-        identity = Identity(x.space, x.space)
-        pieces += [Piece(x, identity, free=True)] if B is None else _substitute(x, B, columns[x])
+        if B is None:
+            pieces.append(Piece(x, Identity(x.space, x.space), free=True))
+        else:
+            pieces += [_unsubstituted(x, B)] if plain else _substitute(x, B, columns[x])
         if not (is_sized and isinstance(x.space, Box)):
             _require_control(pieces[-1], columns[x])
     return pieces
+
+
+def _unsubstituted(x: Unknown, B: Operator) -> Piece:
+    """A function is held by its values, so that they can be bounded."""
+    if not isinstance(space := x.space, Box):
+        return Piece(x, Identity(space, space), needs=(B,), penalty=B)
+    needs = _needs(B, along_each_axis(_unscaled(B)[1]) or [])
+    return Piece(x, Identity(space, space), False, partial(_from_values, space), needs, B)
+
+
+def _from_values(space: Box, lowering: Lowering) -> Any:
+    return lowering.tensor_basis(space).from_values
+
+
+def _needs(B: Operator, axes: list[Operator]) -> tuple[Operator, ...]:
+    return B, *(prepare(part) for A in axes if isinstance(A, Derivative) for part in undoing(A))
+
+
+def applied_penalty(piece: Piece, lowering: Lowering) -> Any:
+    """The map of a penalty that was not substituted."""
+    assert piece.penalty is not None
+    factor, B = _unscaled(piece.penalty)
+    if piece.transform is None:
+        return linear(lowering, piece.penalty)
+    axes = along_each_axis(B)
+    root = separable_root(axes, lowering) if axes else linear(lowering, B)
+    return factor * root @ piece.transform(lowering)
 
 
 def _penalty(system: System, scheme: Scheme, x: Unknown, column: list[Operator]) -> Operator | None:
@@ -104,17 +133,21 @@ def _penalty(system: System, scheme: Scheme, x: Unknown, column: list[Operator])
 
 
 def _is_better_unsubstituted(
-    system: System, penalties: dict[Unknown, Operator | None], bounded: bool
+    system: System, penalties: dict[Unknown, Operator | None], bounded: Collection[Unknown]
 ) -> bool:
     """Whether there are so many values that the penalty, or the bounds, must do with no matrix."""
     operator, cores = system.operator, [_unscaled(B)[1] for B in penalties.values() if B]
+    if any(isinstance(x.space, Box) for x in bounded):
+        if any(isinstance(B, Power) for B in cores):
+            raise DataError("bounds in several variables need the plain penalty or the gradient")
+        return True
     if not (is_finite(operator.domain) and is_finite(operator.codomain)) or not cores:
         return False
     if finite_size(operator.domain) <= _MOST_VALUES or any(isinstance(B, Power) for B in cores):
         return False
     if all(isinstance(B, Identity) for B in cores):
-        return bounded and finite_size(operator.codomain) > _MOST_VALUES // 3
-    return bounded or not all(isinstance(B, Identity) or along_each_axis(B) for B in cores)
+        return bool(bounded) and finite_size(operator.codomain) > _MOST_VALUES // 3
+    return bool(bounded) or not all(isinstance(B, Identity) or along_each_axis(B) for B in cores)
 
 
 def _reads_along_lines(x: Unknown, column: list[Operator]) -> bool:
@@ -154,10 +187,7 @@ def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[P
     elif isinstance(B, Power) and B.exponent < 0:
         pieces = _inverted(x, B, column)
     elif axes := along_each_axis(B):
-        needs = (
-            B,
-            *(prepare(part) for A in axes if isinstance(A, Derivative) for part in undoing(A)),
-        )
+        needs = _needs(B, axes)
         identity = Identity(x.space, x.space)
         pieces = [
             Piece(x, identity, null, partial(separable_basis, axes, null), needs)

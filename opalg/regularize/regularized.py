@@ -31,7 +31,7 @@ from opalg.regularize.rules import NoOptimumError
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Regularization, Request, Solution
 from opalg.regularize.tuning import Tuning
-from opalg.spaces import Box, Finite, finite_size, is_finite
+from opalg.spaces import L2, Box, finite_size, is_finite
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Regularized(Problem[_Answer, Solution]):
             may_stand=scheme is None and is_finite(system.operator.domain),
             own_units=all(map(system.are_coefficients, system.unknowns)),
         )
-        self.pieces = pieces_of(system, self.scheme, bool(bounds), is_sized)
+        self.pieces = pieces_of(system, self.scheme, bounds, is_sized)
         self.lifts = [prepare(piece.lift) for piece in self.pieces]
         entries = [
             [prepare(row[system.unknowns.index(p.unknown)] @ p.lift) for p in self.pieces]
@@ -80,7 +80,6 @@ class Regularized(Problem[_Answer, Solution]):
         self.data = [prepare(y) for y in system.data]
         extras = [noise.cov for noise in noises if noise.cov]
         extras += [needed for piece in self.pieces for needed in piece.needs]
-        extras += [piece.penalty for piece in self.pieces if piece.penalty]
         self.operators = (*self.rows, *self.data, *self.lifts, *extras)
         if not all(piece.free or piece.plain_factor for piece in self.pieces):
             self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
@@ -175,24 +174,24 @@ class Regularized(Problem[_Answer, Solution]):
         """`exact` says that α is 0."""
         lowering = factoring.lowering
         if isinstance(form, KrylovForm):
-            return Iterated(form, self._in_coordinates(lowering), tuning.settle, lowering)
+            return Iterated(form, self._in_coordinates(factoring), tuning.settle, lowering)
         assert isinstance(form, StandardForm)
         if clips_exactly(self.pieces, self.bounds) and len(form.spectrum) and not exact:
             return Clipped(form, self.pieces, self.bounds, lowering)
         maps = {x: self._map(x, form, factoring.transforms, lowering) for x in self.bounds}
         return Projected(form, maps, self.bounds, lowering)
 
-    def _in_coordinates(self, lowering: Lowering) -> Bounds:
-        """The bounds on the coordinates of the penalized unknowns, where those are all finite."""
-        limits = []
-        for piece in self.pieces:
+    def _in_coordinates(self, factoring: Factoring) -> Bounds:
+        """The bounds on the coordinates of the penalized unknowns, each of which is a value."""
+        lowering, limits = factoring.lowering, []
+        for piece, rotation in zip(self.pieces, factoring.transforms, strict=True):
             x = piece.unknown
-            if piece.free and x in self.bounds:
-                raise DataError(f"with this many values, {x!r} needs a penalty to have bounds")
-            if x in self.bounds and isinstance(x.space, Finite):
-                limits.append(
-                    np.array([self.bounds[x].low, self.bounds[x].high]) * x.space.root_weights
-                )
+            if x in self.bounds:
+                if piece.free or isinstance(x.space, L2):
+                    raise DataError(f"{x!r} cannot have bounds in a problem that has no matrix")
+                ones = lowering.coordinates(x.space.vector(1))
+                scales = (ones if rotation is None else rotation.H @ ones).clip(1e-300)
+                limits.append(np.array([self.bounds[x].low, self.bounds[x].high]) * scales)
             elif not piece.free:
                 size = lowering.size(x.space) * (1 + x.is_complex)
                 limits.append(np.outer([-np.inf, np.inf], np.ones(size)))

@@ -178,20 +178,17 @@ class LCurve(_WithinSpectrum):
 
     def criterion(self, fits: Fits) -> Array:
         """Minus the curvature."""
-        if fits.family.is_discrete:  # the polygon's, between points half a unit away along it
-            here = _on_curve(fits)
-            arc = np.append(0, np.cumsum(np.abs(np.diff(here))))
-            before, after = (np.interp(arc + side, arc, here) for side in (-0.5, 0.5))
-        else:
-            before, here, after = (_on_curve(fits.moved(step)) for step in (-0.01, 0, 0.01))
-        into, out = here - before, after - here
-        sides = np.abs(into * out * (after - before))
-        return np.asarray(-2 * (into.conj() * out).imag / np.where(sides > 1e-30, sides, np.inf))
+        if fits.family.is_discrete:
+            return -_seen_from_afar(_on_curve(fits))
+        return -_curvature(*(_on_curve(fits.moved(step)) for step in (-0.01, 0, 0.01)))
 
     def _best(self, values: Array, minima: Array, family: Family) -> int:
-        if values[minima].min() >= 0:
+        """Each noisy component leaves a tiny, sharp step. The corner is the bend that lasts."""
+        minima = minima[values[minima] < 0]
+        if not len(minima):
             self._give_up(-1)
-        return super()._best(values, minima, family)
+        bends = _seen_from_afar(_on_curve(family.at(self.candidates(family))))
+        return int(minima[np.argmax(bends[minima])])
 
     def _give_up(self, side: int) -> NoReturn:
         raise NoOptimumError(
@@ -199,6 +196,20 @@ class LCurve(_WithinSpectrum):
             "noise; use the default rule, or give alpha",
             -1,
         )
+
+
+def _curvature(before: Array, here: Array, after: Array) -> Array:
+    """That of the circle through three points; positive where the curve turns left."""
+    into, out = here - before, after - here
+    sides = np.abs(into * out * (after - before))
+    return np.asarray(2 * (into.conj() * out).imag / np.where(sides > 1e-30, sides, np.inf))
+
+
+def _seen_from_afar(points: Array) -> Array:
+    """The curvature between the points that are half a unit away along the curve."""
+    arc = np.append(0, np.cumsum(np.abs(np.diff(points))))
+    before, after = (np.interp(arc + side, arc, points) for side in (-0.5, 0.5))
+    return np.asarray(_curvature(before, points, after) * (np.minimum(arc, arc[-1] - arc) > 1e-3))
 
 
 def _on_curve(fits: Fits) -> Array:

@@ -56,10 +56,25 @@ def along_each_axis(B: Operator) -> list[Operator] | None:
 
 def separable_basis(axes: list[Operator], null: bool, lowering: Lowering) -> Any:
     """A basis of the null space of the stack, or else a right inverse on the rest."""
-    spectra = [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
+    spectra = _spectra(axes, lowering)
     if null:
         return reduce(np.kron, (vectors[:, values == 0] for values, vectors in spectra))
     return Modes(spectra)
+
+
+def separable_root(axes: list[Operator], lowering: Lowering) -> Any:
+    """A root of B*B, for iterations that apply it.
+
+    The top eigenvalues of an axis are those of waves that its basis cannot hold, and so large that
+    they would stall an iteration. They are lowered to a few times the median.
+    """
+    spectra = _spectra(axes, lowering)
+    sums = reduce(np.add.outer, (values.clip(max=4 * np.median(values)) for values, _ in spectra))
+    return maps.diagonal(np.sqrt(sums.ravel())) @ maps.kronecker([own for _, own in spectra]).H
+
+
+def _spectra(axes: list[Operator], lowering: Lowering) -> list[tuple[Array, Array]]:
+    return [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
 
 
 def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:

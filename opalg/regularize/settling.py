@@ -11,7 +11,7 @@ import scipy
 
 from opalg.discrete.form import Summary
 from opalg.regularize.families import STEP, Choice
-from opalg.regularize.minima import Minimum
+from opalg.regularize.minima import Iterated, Minimum
 from opalg.regularize.rules import NoOptimumError
 
 _LOWEST, _HIGHEST = -128, 64  # rungs, from the largest eigenvalue
@@ -27,7 +27,7 @@ def settled(
     def excess(rung: float) -> float:
         """By how many rungs the rule would go higher."""
         if rung not in answers:
-            minimum.at(top * np.exp(rung * STEP))
+            minimum.at(top * np.exp(rung * STEP), rough=not exact)
             try:
                 answers[rung] = choose(minimum.linearized())
             except NoOptimumError as error:
@@ -42,6 +42,8 @@ def settled(
     while high - low > 1:
         wish = excess(rung)
         low, high = (rung, high) if wish >= 0 else (low, rung)
+        if isinstance(minimum, Iterated) and abs(wish) < 1.5 and not exact:  # each try is dear
+            low = high = rung
         rung = int(np.clip(np.floor(rung + wish), low + 1, high - 1))
         if low >= _LOWEST and high <= _HIGHEST and high - low > 4:  # a jump lies between
             rung = int(np.clip(rung, low + (high - low) // 4, high - (high - low) // 4))

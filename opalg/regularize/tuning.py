@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from opalg.discrete.form import Form, Solver, Summary
 from opalg.discrete.krylov_form import Goal, KrylovForm
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError
 from opalg.regularize.factoring import Factoring
-from opalg.regularize.families import Choice, Family
+from opalg.regularize.families import STEP, Choice, Family
 from opalg.regularize.minima import Iterated, Minimum
 from opalg.regularize.rules import Discrepancy, NoOptimumError
 from opalg.regularize.schemes import Scheme, Tikhonov
