@@ -55,6 +55,9 @@ PRACTICE = {
         lambda s: bell(s, 0.3, 0.02) + bell(s, 0.6, 0.05) / 2,
     ),
     "slope of a wave": (lambda t, s: (s <= t) * 1, UNIT, UNIT, lambda s: 1 + np.sin(25 * s)),
+    "slope of an arc": (lambda t, s: (s <= t) * 1, UNIT, UNIT, lambda s: np.cos(3 * s)),
+    "slope of a step": (lambda t, s: (s <= t) * 1, UNIT, UNIT, lambda s: bell(s, 0.5, 0.15)),
+    "mild blur": (lambda t, s: np.exp(-5 * abs(t - s)), UNIT, UNIT, lambda s: 1 + s**2),
     "two decays": (
         lambda t, s: np.exp(-(10 ** (t - s))),
         (-3, 2),

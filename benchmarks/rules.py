@@ -1,6 +1,6 @@
 """How much worse each rule for α does than the best α, with Tikhonov's scheme.
 
-Usage: python benchmarks/rules.py [--readings N] [--seeds N] [--unseen] [--default-only]
+Usage: python benchmarks/rules.py [--readings N] [--seeds N] [--problems SET] [--default-only]
 """
 
 import argparse
@@ -8,8 +8,9 @@ import argparse
 import numpy as np
 
 import opalg as oa
-from problems import CLASSIC, UNSEEN
+from problems import CLASSIC, PRACTICE, UNSEEN
 
+SETS = {"classic": CLASSIC, "practice": PRACTICE, "unseen": UNSEEN}
 LEVELS = (0.001, 0.01, 0.1)
 RULES = [oa.LeastError, oa.GCV, oa.RobustGCV, oa.Evidence, oa.Discrepancy, oa.LCurve]
 RULES += [oa.QuasiOptimality, oa.ProjectedResiduals]
@@ -51,10 +52,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readings", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=100)
-    parser.add_argument("--unseen", action="store_true", help="in place of the classic problems")
+    parser.add_argument("--problems", choices=SETS, default="classic")
     parser.add_argument("--default-only", action="store_true")
     given = parser.parse_args()
-    problems = (UNSEEN if given.unseen else CLASSIC).values()
+    problems = SETS[given.problems].values()
     print("| Rule | Median | 95th percentile | Above 10 | No optimum |\n|---|---|---|---|---|")
     for rule in RULES[: 1 if given.default_only else None]:
         found = np.concatenate([ratios(own, given.readings, given.seeds, rule) for own in problems])

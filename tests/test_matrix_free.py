@@ -130,3 +130,8 @@ def test_bounds_on_a_function_of_two_variables(smooth):
     points = np.random.default_rng(0).random((200, 2))
     assert np.abs(image(points) - solved(blur, y)(points[:, 0])).mean() < 0.005
     assert (image(points).min(), image(points).max()) == (0, 0.8)
+
+
+def test_zero_data():
+    found = oa.solve(oa.Eq(EQUATION.left, 0), oa.Tikhonov(penalty=oa.gradient(LINE)))
+    assert oa.norm(found.x) == 0

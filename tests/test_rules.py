@@ -8,7 +8,7 @@ import pytest
 import scipy
 
 import opalg as oa
-from problems import CLASSIC, bell
+from problems import CLASSIC, PRACTICE, bell
 from rules import ratios
 
 T = (np.arange(40) + 0.5) / 40
@@ -236,3 +236,26 @@ def test_plots():
     plt.close("all")
     with pytest.raises(oa.DataError, match="picard"):
         found.plot(kind="pickard")
+
+
+def test_the_default_does_not_take_noise_for_a_rough_solution():
+    """Few readings of a mild problem leave no direction that holds noise alone."""
+    found = ratios(PRACTICE["slope of an arc"], 30, 30, oa.LeastError)
+    assert np.percentile(found, 95) < 1.5
+
+
+OVERSMOOTHS = pytest.mark.xfail(
+    raises=AssertionError,
+    strict=True,
+    reason="whitening by so smooth a covariance ranks the rough components first",
+)
+
+
+@pytest.mark.parametrize(
+    "scheme", [oa.Tikhonov(10), pytest.param(oa.Tikhonov(), marks=OVERSMOOTHS)]
+)
+def test_function_data_with_a_compact_noise_covariance(scheme):
+    data = lambda t: t / 2 - t**3 / 2 + t**4 / 4 + 0.01 * np.sin(3 * t)  # noqa: E731
+    noise = oa.covariance(oa.kernels.gaussian(0.7), X) / 1000
+    found = oa.solve(oa.Eq(oa.integral(np.minimum, X) @ f, data), scheme, noise_cov=noise)
+    assert found.x(T[4:-4]) == pytest.approx(3 * T[4:-4] * (1 - T[4:-4]), abs=0.15)

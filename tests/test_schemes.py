@@ -228,3 +228,11 @@ def test_rates_of_convergence(smoothness, scheme, penalty, saturation):
     """β/(β + 1), until the scheme saturates: Simoni (2009), section 2.4."""
     beta = min(smoothness, saturation)
     assert slope(smoothness, scheme, penalty) == pytest.approx(beta / (beta + 1), abs=0.03)
+
+
+def test_a_filter_that_takes_one_number_at_a_time():
+    class Damped(oa.Scheme):
+        def filter(self, lam, alpha):
+            return 1 / (lam + alpha) if lam > 0 else 0
+
+    assert oa.solve(EQUATION, Damped()).x(AT) == pytest.approx(oa.solve(EQUATION).x(AT), abs=1e-6)

@@ -181,3 +181,16 @@ def test_an_image_is_plotted_with_its_first_axis_across():
     assert ax.get_xlim() == pytest.approx((0, 4), abs=0.01)
     assert (shown[0, -1], shown[-1, 0]) == pytest.approx((4, 0), abs=1e-9)
     plt.close("all")
+
+
+def test_the_default_penalty_for_line_integrals_is_the_gradient():
+    R = oa.radon(FIELD, ANGLES, OFFSETS)
+    equation, backend = oa.Eq(R @ oa.unknown(FIELD), np.asarray(R @ blob)), oa.Spectral(size=12)
+    (found,) = oa.solve(equation, backend=backend).path([0.1])
+    exact = oa.solve(equation, oa.Tikhonov(0.1, penalty=oa.gradient(FIELD)), backend=backend)
+    assert found.x(P[:, :2]) == pytest.approx(exact.x(P[:, :2]))
+
+
+def test_a_measured_blur_of_a_function():
+    K = oa.convolution((([0, 0.1], [-0.2, 0, 0.2]), [[0, 1, 0], [0, 1, 0]]), SQUARE)
+    assert (K @ 1)([[0.5, 0.5], [0.05, 0]]) == pytest.approx([0.02, 0.005], rel=1e-10)

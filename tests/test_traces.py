@@ -49,6 +49,7 @@ def test_trace(operator, exact):
         ((1 + K).inv, 1 / np.cosh(1)),
         (1 + B @ B.H, 29 / 12),
         (oa.identity(X), 1),
+        (1 + oa.block([[K, 3 * K], [K / 3, K]]), np.cosh(2**0.5)),
         (oa.matrix([[1, 2], [3, 4]]), -2),
         (2 * oa.kron(oa.matrix([[1, 2], [3, 4]]), oa.matrix(np.diag([1, 2, 3]))), -(2**9) * 36),
     ],
@@ -89,3 +90,9 @@ def test_large_determinants_keep_their_structure(peak_memory):
 def test_what_has_none(call, message):
     with pytest.raises(oa.PropertyError, match=message):
         call()
+
+
+def test_the_norm_of_a_multiplication():
+    assert oa.norm(M) == pytest.approx(1, rel=1e-12)
+    peak = oa.multiplication(lambda t: -t * np.exp(-7 * t), X)
+    assert oa.norm(peak) == pytest.approx(1 / 7 / np.e, rel=1e-12)

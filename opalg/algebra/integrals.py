@@ -85,7 +85,7 @@ def convolution(
         return integral(g, X, Y, name=name)
     response: Function | Samples
     if isinstance(g, tuple | list) and len(g) == 2:
-        response = Samples.of(*g, periods)
+        response = Samples.of(g[0], g[1], periods, at_points=isinstance(X, Finite))
     elif callable(g) or as_scalar(g) is not None:
         response = as_function(g, (X.dimension,), "the response")
     else:

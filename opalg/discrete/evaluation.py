@@ -8,7 +8,7 @@ import numpy as np
 from opalg.algebra.adjoints import adjoint
 from opalg.algebra.constructors import evaluation, functional
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Integral, Operator, factors_of
+from opalg.algebra.operators import Integral, Multiplication, Operator, factors_of
 from opalg.algebra.structure import reads_directly
 from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
@@ -20,6 +20,7 @@ from opalg.discrete.change import Change, Difference
 from opalg.discrete.elements import with_error
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.refinement import Problem, refine
+from opalg.discrete.resolve import supremum
 from opalg.discrete.spectra import svd
 from opalg.errors import DataError, IllPosedError
 from opalg.kernels.features import features
@@ -109,6 +110,10 @@ def norm(
     x: Vector | Operator, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> float:
     """The norm of a vector in the measure of its space; an operator's largest singular value."""
+    if (
+        isinstance(x, Multiplication) and isinstance(x.domain, L2) and x.is_bounded
+    ):  # no vector attains it
+        return supremum(x.multiplier._at, x.domain)
     if isinstance(x, Operator):
         return float(svd(x, 1, backend=backend, tol=tol).values[0])
     return refine(_Evaluation(x), backend, tol)[1]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_BAND = 3e8  # entries of the band, which bounds the fill of a sparse factorization
 _MOST_STEPS = 3000
 _STORED_VECTORS = 15_000_000  # entries
-_PLAIN_STEPS = 30
+_PLAIN_STEPS = 15
 
 
 class Solver(Protocol):
@@ -139,7 +139,7 @@ class _Iterative:
         """For a + bC: evens out the largest eigenvalues of C, as a random sketch finds them."""
         shift, factor, core = shifted(self.operator)
         size = self.map.shape[0]
-        rank = min(_STORED_VECTORS // 4 // size, size // 10, 500)
+        rank = min(_STORED_VECTORS // 2 // size, size // 10, 500)
         if min(shift, factor) <= 0 or rank < 10:
             return None
         sketch = np.linalg.qr(np.random.default_rng(0).normal(size=(size, rank)))[0]

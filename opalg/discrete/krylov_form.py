@@ -92,6 +92,8 @@ class KrylovForm(Form):
 
         Where T*T is nearly diagonal, `smoothed` averages a noisy diagonal over neighbours.
         """
+        if not self.data.any():
+            return self.by_bidiagonalization(goal._replace(needs_traces=False))
         signs = np.column_stack([_signs(len(self.data), 1 + i) for i in range(_DIAGONAL_PROBES)])
         images = self.map.H @ signs
         diagonal = smoothed(np.mean(images**2, axis=1)) if smoothed else None

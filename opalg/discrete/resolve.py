@@ -49,6 +49,18 @@ def resolve(f: Callable[[Array], Array], space: L2, accuracy: float) -> Array:
     return np.asarray(space.location(edges[1:-1]))
 
 
+def supremum(f: Callable[[Array], Array], space: L2) -> float:
+    """The largest size of a bounded function."""
+    edges, rule = space.with_breaks(resolve(f, space, 1e-10)).edges, checked_rule(48, 1e-14)
+    u = rule.samples(edges[:-1], edges[1:])
+    for _ in range(12):  # close in on the largest sample of each cell
+        sizes = np.abs(f(space.location(u).ravel())).reshape(u.shape)
+        around = (np.argmax(sizes, axis=1)[:, np.newaxis] + [-1, 1]).clip(0, u.shape[1] - 1)
+        low, high = np.take_along_axis(u, around, axis=1).T
+        u = np.linspace(low, high, 17).T
+    return float(sizes.max())
+
+
 def require_integrable(f: Callable[[Array], Array], space: L2) -> None:
     """Raise if `f` grows so fast towards a break or an end that its integral diverges."""
     edges = space.location(space.edges)

@@ -150,7 +150,8 @@ class Survey:
         node = replace(node, domain=self._in_view(X), codomain=self._in_view(Y))
         if not isinstance(X, L2):
             known = examination.with_diagonal(node, self.known(kernel))
-            if isinstance(kernel, Opaque) and isinstance(X, Box) and X.dimension == Y.dimension:
+            unread = isinstance(kernel, Opaque) and not known.samples
+            if unread and isinstance(X, Box) and X.dimension == Y.dimension:
                 known = examination.with_structure(node, known)
             self._known[kernel] = known
             if node.positive and (isinstance(X, Box) or X.size > LARGEST_CHECKED_COVARIANCE):

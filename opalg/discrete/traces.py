@@ -74,11 +74,8 @@ def det(
     node, options = _square(A, "determinant"), _Options(backend, tol)
     if not is_identity_plus_compact(node):
         raise PropertyError(f"{A!r} has no determinant, as it is not I + K with K compact")
-    terms = [(c, word) for c, word in _expanded(node) or [] if _degree(word)]
-    linear = [(c, word) for c, word in terms if _degree(word) == 1]
-    # log det(I + K) = tr K − ½ tr K² + …
-    terms += [(-c / 2, word) for c, word in _times(linear, linear)]
-    sign, size = refine(_Determinant(node, _integrated(terms, options)), backend, tol)
+    known = _integrated(_logarithm(prepare(node - 1)), options)
+    sign, size = refine(_Determinant(node, known), backend, tol)
     if log:
         return _plain(size + 1j * np.angle(sign))
     if size > math.log(np.finfo(float).max):
@@ -164,6 +161,18 @@ def _expanded(node: Operator) -> _Series | None:
         case Power() if (inside := _expanded(node.operator)) is not None:
             return _binomial(inside, node.exponent)
     return None
+
+
+def _logarithm(K: Operator) -> _Series:
+    """The terms whose traces begin log det(I + K) = tr K − ½ tr K² + …"""
+    rows = K.rows if isinstance(K, Block) and len(K.rows) == len(K.rows[0]) else ((K,),)
+    series = [
+        [[t for t in _expanded(entry) or [] if _degree(t[1])] for entry in row] for row in rows
+    ]
+    terms = [term for i, row in enumerate(series) for term in row[i]]
+    for i, j in itertools.product(range(len(rows)), repeat=2):
+        terms += [(-c / 2, word) for c, word in _times(series[i][j], series[j][i])]
+    return _collected(iter(terms))
 
 
 def _binomial(base: _Series, p: float) -> _Series | None:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,11 @@ class Samples(Value):
     lags: tuple[Array, ...]
     values: Array
     periods: tuple[float | None, ...]
+    margin: float
+    """In steps: a lag that rounding has pushed this far past an end still gets the sample there."""
 
     @staticmethod
-    def of(lags: Any, values: Any, periods: Sequence[float | None]) -> "Samples":
+    def of(lags: Any, values: Any, periods: Sequence[float | None], at_points: bool) -> "Samples":
         """From a user's arrays. In several dimensions, `lags` holds an array for each axis."""
         table = as_array(values, "the samples of the response")
         if len(periods) > 1 and not (isinstance(lags, Sequence | np.ndarray) and np.ndim(lags[0])):
@@ -38,7 +41,7 @@ class Samples(Value):
         if any(len(np.unique(axis)) < max(len(axis), 2) for axis in axes):
             raise DataError("each axis needs two lags or more, and none may be given twice")
         order = np.ix_(*map(np.argsort, axes))
-        return Samples(tuple(map(np.sort, axes)), table[order], tuple(periods))
+        return Samples(tuple(map(np.sort, axes)), table[order], tuple(periods), 1e-6 * at_points)
 
     def __call__(self, *lag: Array) -> Array:
         """The response at these lags, which come as an array for each axis."""
@@ -48,7 +51,7 @@ class Samples(Value):
     def mirrored(self) -> "Samples":
         """u ↦ conj g(−u)."""
         lags = tuple(-own[::-1] for own in self.lags)
-        return Samples(lags, np.flip(self.values).conj(), self.periods)
+        return replace(self, lags=lags, values=np.flip(self.values).conj())
 
     def shifts(self, axis: int) -> Iterator[float]:
         """How far the copies are moved that reach a lag of one period or less."""
@@ -63,10 +66,9 @@ class Samples(Value):
         return np.unique([self.lags[axis] + shift for shift in self.shifts(axis)])
 
     def _single(self, lag: list[Array]) -> Array:
-        # A lag that rounding has pushed just past an end still gets the sample there.
         inside = np.True_
         for u, own in zip(lag, self.lags, strict=True):
-            margin = 1e-7 * min(own[1] - own[0], own[-1] - own[-2])
+            margin = self.margin * min(own[1] - own[0], own[-1] - own[-2])
             inside = inside & (own[0] - margin <= u) & (u <= own[-1] + margin)
         if len(lag) == 1:
             return np.where(inside, np.interp(lag[0], self.lags[0], self.values), 0)

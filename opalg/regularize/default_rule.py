@@ -21,9 +21,10 @@ from opalg.regularize.rules import Rule, refined
 _POWERS = np.array([0.5, 0.75, 1, 1.25, 1.5, 1.75, 2])
 _DOUBTS = np.array([16, 12, 8, 0, 0, 0, 0])  # −2 log prior
 _KNEES = 10.0 ** np.arange(-17, 2.1, 1 / 6)  # κ, over the largest eigenvalue
-_DOUBT_OF_NO_NOISE = 0.25  # in −2 log prior, for each factor of e by which the noise is less
+_DOUBT_OF_NO_NOISE = 1.0  # in −2 log prior, for each factor of e by which its variance is less
 _IGNORED = 25.0  # in deviance, above the best
 _FLAT = 1e-7
+_BEYOND = 3  # components that no reading sees, for each that some do
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,13 @@ class _Beliefs:
         hat = signal[kept] / (1 + signal[kept])
         self.weights = weights / weights.sum()
         self.means = hat * (projections / np.sqrt(problem.spectrum))
-        self.variances = noise[kept] * (hat @ (problem.multiplicity / problem.spectrum))
+        if problem.is_function:  # what lies far beyond the data would grow with the basis
+            unknown = hat**2 @ (problem.multiplicity / problem.spectrum)
+        else:
+            # Even exact readings miss what lies beyond the last of them.
+            beyond = signal[kept, -1] / problem.spectrum[-1] * problem.multiplicity.sum() * _BEYOND
+            unknown = hat @ (problem.multiplicity / problem.spectrum) + beyond
+        self.variances = noise[kept] * unknown
 
     def log_error(self, fits: Fits) -> Array:
         centre = self.weights @ self.means  # distances from it keep their digits

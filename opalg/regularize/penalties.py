@@ -72,12 +72,24 @@ class Piece:
         return factor if plain else None
 
 
+def with_default_penalty(system: System, scheme: Scheme) -> Scheme:
+    """The plain norm does not control line integrals, so there the default is the gradient."""
+    given = system.by_unknown(scheme.penalty, "penalty")
+    defaults = {
+        x: gradient(x.space)
+        for x in system.main_unknowns
+        if isinstance(x.space, Box) and x not in given and scheme.given is None
+        if _reads_along_lines(x, [prepare(A) for A in system.column(x)])
+    }
+    return scheme.with_penalty(given | defaults) if defaults else scheme
+
+
 def pieces_of(
     system: System, scheme: Scheme, bounded: Collection[Unknown], is_sized: bool
 ) -> list[Piece]:
     """The substitution for each unknown of the system. `is_sized` says that the basis is fixed."""
     columns = {x: [prepare(A) for A in system.column(x)] for x in system.unknowns}
-    penalties = {x: _penalty(system, scheme, x, column) for x, column in columns.items()}
+    penalties = {x: _penalty(system, scheme, x) for x in system.unknowns}
     plain = isinstance(scheme, Tikhonov) and _is_better_unsubstituted(system, penalties, bounded)
     pieces = []
     for x, B in penalties.items():
@@ -117,13 +129,11 @@ def applied_penalty(piece: Piece, lowering: Lowering) -> Any:
     return factor * root @ piece.transform(lowering)
 
 
-def _penalty(system: System, scheme: Scheme, x: Unknown, column: list[Operator]) -> Operator | None:
+def _penalty(system: System, scheme: Scheme, x: Unknown) -> Operator | None:
     """The fused penalty of an unknown; None where it is free."""
     identity = Identity(x.space, x.space)
     given = system.by_unknown(scheme.penalty, "penalty")
     B = given.get(x, identity if x in system.main_unknowns else None)
-    if B is identity and scheme.given is None and _reads_along_lines(x, column):
-        B = gradient(x.space)
     if B is None:
         return None
     if not isinstance(B, Operator):

@@ -26,7 +26,7 @@ from opalg.regularize.bounds import Bounds
 from opalg.regularize.factoring import Factoring
 from opalg.regularize.families import Choice, Family
 from opalg.regularize.minima import Clipped, Iterated, Minimum, Projected, clips_exactly
-from opalg.regularize.penalties import pieces_of
+from opalg.regularize.penalties import pieces_of, with_default_penalty
 from opalg.regularize.rules import NoOptimumError
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.solution import Regularization, Request, Solution
@@ -60,7 +60,7 @@ class Regularized(Problem[_Answer, Solution]):
     ) -> None:
         self.request, self.bounds, self.noises = request, bounds, noises
         self.system = system = request.system
-        self.scheme = scheme or Tikhonov()
+        self.scheme = with_default_penalty(system, scheme or Tikhonov())
         if bounds and not isinstance(self.scheme, Tikhonov):
             raise DataError("bounds need Tikhonov, as other schemes minimize nothing")
         self.tuning = Tuning(
@@ -88,7 +88,7 @@ class Regularized(Problem[_Answer, Solution]):
             self.most_size = int(np.clip(3e7 / readings, self.most_size, 20_000))
             self.patience = int(min(np.sqrt(3e10 / readings), 1000))
         else:
-            self.patience = self.most_size
+            self.patience = 500 if self.tuning.knows_noise else self.most_size
         boxes = [x.space for x in system.unknowns if isinstance(x.space, Box)]
         if boxes and is_finite(system.operator.codomain):  # about a function for each reading
             self.patience = round(readings ** (1 / boxes[0].dimension))
@@ -224,5 +224,6 @@ def _noise_share(family: Family, choice: Choice) -> float:
         return 0.0
     fits = family.at(np.array([choice.alpha]))
     level = fits.residual_norm[0] / np.sqrt(max(fits.count - fits.freedom[0], 1))
+    level = 1.0 if family.problem.is_function and family.problem.knows_noise else level
     noise = level * np.sqrt(fits.trace(fits.hat**2 / family.problem.spectrum)[0])
     return ratio(float(noise), float(fits.solution_norm[0]))

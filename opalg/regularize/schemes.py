@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
@@ -20,6 +21,7 @@ from opalg.regularize.default_rule import LeastError
 from opalg.regularize.families import Family, Iterates, Sweeps, Truncations
 from opalg.regularize.rules import Rule
 from opalg.spaces import require_match
+from opalg.tracing import Opaque
 
 Parameter: TypeAlias = "Real | Rule | None"
 Penalty: TypeAlias = Operator | Mapping[Unknown, Operator | None] | None
@@ -41,10 +43,6 @@ class Scheme(ABC):
         if self.given is not None and scalars.holds(self.given, "negative"):
             raise DataError(f"alpha must not be negative, but is {self.alpha}")
 
-    @staticmethod
-    def default() -> "Scheme":
-        return Tikhonov()
-
     @property
     def parameter(self) -> Parameter:
         """What stands in the place of α or of the number of steps."""
@@ -64,13 +62,19 @@ class Scheme(ABC):
         """The same scheme with another α, or another number of steps."""
         return self._with(alpha=value)
 
+    def with_penalty(self, penalty: Penalty) -> Self:
+        """The same scheme with another penalty."""
+        return self._with(penalty=penalty)
+
     def family(self, problem: Summary) -> Family:
         """Its solutions of one problem."""
-        return Family(problem, self._with(penalty=None).filter)
+        plain = self.with_penalty(None)
+        ours = type(self) in (Tikhonov, IteratedTikhonov)
+        return Family(problem, plain.filter if ours else partial(_alpha_by_alpha, plain))
 
     @abstractmethod
     def filter(self, lam: Array, alpha: Array | float) -> Array:
-        """What stands for 1/λ, element by element. The arguments broadcast."""
+        """What stands for 1/λ, element by element."""
 
     def formula(self, operator: Operator, alpha: Real) -> Operator | None:
         """q(K*K) K* in sums, products and inverses, if it can be so written."""
@@ -95,7 +99,7 @@ class Scheme(ABC):
 
     def _penalized(self, K: Operator, penalty: Operator) -> Operator:
         """B⁻¹ q(T*T) T* with T = KB⁻¹, forming no inverse that is unbounded."""
-        plain = self._with(penalty=None)
+        plain = self.with_penalty(None)
         factor, B = unscaled(penalty)
         if not isinstance(B, Derivative):
             inverse = B.operator**-B.exponent if _is_inverse(B) else B.inv
@@ -258,6 +262,17 @@ class ConjugateGradient(_Stepwise):
 
 
 _NOT_LINEAR = "ConjugateGradient is not linear in the data, so it is no operator; use it in solve"
+
+
+def _alpha_by_alpha(scheme: Scheme, lam: Array, alpha: Array | float) -> Array:
+    """A user's filter may take only one α, or only one λ, or change its argument."""
+    filters = (partial(_with_alpha, scheme, own) for own in np.ravel(alpha).tolist())
+    rows = [Opaque((0,), own).values(lam) for own in filters]
+    return np.reshape(rows, np.broadcast(lam, alpha).shape)
+
+
+def _with_alpha(scheme: Scheme, alpha: float, lam: Array) -> Array:
+    return scheme.filter(lam, alpha)
 
 
 def _checked(value: Any, what: str, as_number: Callable[[object, str], float]) -> Parameter:

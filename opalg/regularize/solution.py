@@ -18,7 +18,7 @@ from opalg.plotting import draw
 from opalg.regularize import diagnostics
 from opalg.regularize.estimate import Estimate
 from opalg.regularize.families import Choice, Family
-from opalg.regularize.schemes import Scheme
+from opalg.regularize.schemes import Scheme, Tikhonov
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,9 +100,10 @@ class Solution(Estimate):
 
     def path(self, alphas: ArrayLike) -> list[Solution]:
         """The solution at each α, or at each number of steps, from the same factorization."""
-        scheme = self._regularization.scheme or Scheme.default()
-        values = as_array(alphas, "the values of alpha", real=True).ravel()
-        return [self._again(scheme=scheme.with_parameter(value)) for value in values.tolist()]
+        scheme, found = self._regularization.scheme or Tikhonov(), [self]
+        for value in as_array(alphas, "the values of alpha", real=True).ravel().tolist():
+            found.append(found[-1]._again(scheme=scheme.with_parameter(value)))
+        return found[1:]
 
     def with_data(self, y: object) -> Solution:
         """The solution for other data, from the same factorization. A rule chooses α anew.
