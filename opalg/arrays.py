@@ -124,4 +124,9 @@ def _as_number(item: Any, what: str) -> complex:
     if not isinstance(item, numbers.Number | np.bool_):
         raise DataError(f"{what} must be numeric, but holds {type(item).__name__} {item!r:.40}")
     number = complex(item)  # type: ignore[arg-type]
-    return number if number.imag else number.real
+    return narrowed(number)
+
+
+def narrowed(number: complex) -> complex:
+    """A float, unless the number has an imaginary part."""
+    return complex(number) if number.imag else float(number.real)

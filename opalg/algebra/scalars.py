@@ -6,7 +6,7 @@ import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opalg.arrays import as_scalar
+from opalg.arrays import as_scalar, narrowed
 from opalg.errors import DataError
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ def coerce(value: Any) -> Any:
 
 
 def add(a: Scalar, b: Scalar) -> Any:
-    return _combined(_exact(a) + _exact(b)) if is_symbolic(a) or is_symbolic(b) else _plain(a + b)
+    return _combined(_exact(a) + _exact(b)) if is_symbolic(a) or is_symbolic(b) else narrowed(a + b)
 
 
 def multiply(a: Scalar, b: Scalar) -> Any:
-    return _combined(_exact(a) * _exact(b)) if is_symbolic(a) or is_symbolic(b) else _plain(a * b)
+    return _combined(_exact(a) * _exact(b)) if is_symbolic(a) or is_symbolic(b) else narrowed(a * b)
 
 
 def power(base: Scalar, exponent: Real) -> Any:
@@ -52,7 +52,7 @@ def power(base: Scalar, exponent: Real) -> Any:
     if is_symbolic(base) or is_symbolic(exponent):
         return _combined(_exact(base) ** _exact(exponent))
     try:
-        return _plain(base**exponent) or (None if base else 0.0)
+        return narrowed(base**exponent) or (None if base else 0.0)
     except OverflowError:
         return None
 
@@ -84,10 +84,6 @@ def holds(a: Any, assumption: str) -> bool:
 def is_nonreal(a: Any) -> bool:
     """Whether `a` is known not to be real."""
     return bool(a.is_real is False if is_symbolic(a) else a.imag)
-
-
-def _plain(number: complex) -> complex:
-    return number if number.imag else float(number.real)
 
 
 def _exact(a: Any) -> Any:

@@ -7,9 +7,9 @@ in its kernels, those terms are integrated, and the matrix supplies only what is
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -31,7 +31,7 @@ from opalg.algebra.operators import (
     product,
 )
 from opalg.algebra.structure import is_unbounded, smooths
-from opalg.arrays import Array
+from opalg.arrays import Array, narrowed
 from opalg.discrete import finite_traces
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, ratio
@@ -57,7 +57,7 @@ class _Options:
 
 def trace(A: Operator, *, backend: Backend | str | None = None, tol: float | None = None) -> Any:
     """The sum of the eigenvalues; for an integral operator, ∫ k(t, t) dμ(t)."""
-    return _plain(_trace(_square(A, "trace"), _Options(backend, tol)))
+    return narrowed(_trace(_square(A, "trace"), _Options(backend, tol)))
 
 
 def det(
@@ -77,10 +77,10 @@ def det(
     known = _integrated(_logarithm(prepare(node - 1)), options)
     sign, size = refine(_Determinant(node, known), backend, tol)
     if log:
-        return _plain(size + 1j * np.angle(sign))
+        return narrowed(size + 1j * np.angle(sign))
     if size > math.log(np.finfo(float).max):
         raise LimitError(f"the determinant is exp({size:.6g}), too large to hold; use log=True")
-    return _plain(sign * math.exp(size))
+    return narrowed(sign * math.exp(size))
 
 
 def _square(A: Operator, what: str) -> Operator:
@@ -88,10 +88,6 @@ def _square(A: Operator, what: str) -> Operator:
         raise DataError(f"expected an operator, not {type(A).__name__}; see matrix(...)")
     require_match(A.domain, A.codomain, f"take the {what} of a map between two spaces")
     return prepare(A)
-
-
-def _plain(number: complex) -> Any:
-    return complex(number) if number.imag else float(number.real)
 
 
 def _trace(node: Operator, options: _Options) -> complex:
@@ -129,7 +125,7 @@ def _times(left: _Series, right: _Series) -> _Series:
     return _collected((c, word) for c, word in products if _degree(word) <= 2)
 
 
-def _collected(terms: Iterator[tuple[complex, tuple[Operator, ...]]]) -> _Series:
+def _collected(terms: Iterable[tuple[complex, tuple[Operator, ...]]]) -> _Series:
     sums: dict[tuple[Operator, ...], complex] = {}
     for c, word in terms:
         sums[word] = sums.get(word, 0) + c
@@ -152,10 +148,7 @@ def _expanded(node: Operator) -> _Series | None:
                 return None
             if isinstance(node, Sum):
                 return _collected(itertools.chain(*parts))
-            total = parts[0]
-            for part in parts[1:]:
-                total = _times(total, part)
-            return total
+            return reduce(_times, parts)
         case Scaled() if (inside := _expanded(node.operator)) is not None:
             return _times([(node.factor, ())], inside)
         case Power() if (inside := _expanded(node.operator)) is not None:
@@ -172,7 +165,7 @@ def _logarithm(K: Operator) -> _Series:
     terms = [term for i, row in enumerate(series) for term in row[i]]
     for i, j in itertools.product(range(len(rows)), repeat=2):
         terms += [(-c / 2, word) for c, word in _times(series[i][j], series[j][i])]
-    return _collected(iter(terms))
+    return _collected(terms)
 
 
 def _binomial(base: _Series, p: float) -> _Series | None:
@@ -181,7 +174,7 @@ def _binomial(base: _Series, p: float) -> _Series | None:
     if not a or not all(_degree(word) for _, word in rest):
         return None
     second = _times([(p * (p - 1) / 2 * a ** (p - 2), ())], _times(rest, rest))
-    return _collected(iter([(a**p, ()), *_times([(p * a ** (p - 1), ())], rest), *second]))
+    return _collected([(a**p, ()), *_times([(p * a ** (p - 1), ())], rest), *second])
 
 
 def _integrated(terms: _Series, options: _Options) -> list[tuple[complex, Operator, complex]]:
