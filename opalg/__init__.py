@@ -28,6 +28,8 @@ from opalg.algebra.scalars import scalar
 from opalg.algebra.simplification import derivation, simplify
 from opalg.algebra.symbols import function_of, hilbert_scale, symbol
 from opalg.algebra.vectors import Vector
+from opalg.bayes.averaging import mixture
+from opalg.bayes.gibbs import gibbs
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Flat, Gaussian, Smooth
 from opalg.bayes.result import Posterior
@@ -151,6 +153,7 @@ __all__ = [
     "evaluation",
     "function_of",
     "functional",
+    "gibbs",
     "gradient",
     "hilbert_scale",
     "identity",
@@ -160,6 +163,7 @@ __all__ = [
     "kron",
     "latex",
     "matrix",
+    "mixture",
     "multiplication",
     "norm",
     "posterior",

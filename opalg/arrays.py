@@ -82,6 +82,14 @@ def as_scalar(value: object) -> complex | None:
     return number.real if number.imag == 0 else number
 
 
+def as_generator(rng: Any) -> np.random.Generator:
+    """A generator of random numbers, from one, from a seed, or from None."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise DataError(f"rng must be a seed or a numpy Generator, not {rng!r:.40}") from None
+
+
 def scattered(count: int) -> Array:
     """Fractions in (0, 1) that are evenly spread, and in no simple ratio to one another."""
     return np.arange(1, count + 1) * 0.6180339887498949 % 1

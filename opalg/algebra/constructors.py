@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from opalg.algebra.captured import capture
 from opalg.algebra.operators import (
     Block,
     Columns,
@@ -22,6 +23,7 @@ from opalg.algebra.operators import (
     Sparse,
     Zero,
 )
+from opalg.algebra.pending import pending
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import as_array, as_count, as_scalar
 from opalg.errors import DataError, SpaceError
@@ -44,6 +46,8 @@ from opalg.spaces import (
 def multiplication(m: VectorLike, X: Space, *, name: str | None = None) -> Operator:
     """f ↦ m f, point by point."""
     X = located(X, "X")
+    if later := pending(multiplication, (m, X), X, X, name):
+        return later
     return Multiplication(X, X, as_vector(m, X, "the multiplier"), name=name)
 
 
@@ -109,6 +113,9 @@ def columns(vectors: Iterable[VectorLike], Y: Space, *, name: str | None = None)
     if getattr(vectors, "ndim", None) == 2:  # a design matrix or a data frame
         table = as_array(vectors, "the columns")
         vectors = table.T if isinstance(Y, Finite) and len(table) == Y.size else table
+    vectors = list(vectors)
+    if vectors and (later := pending(columns, (vectors, Y), Euclidean(len(vectors)), Y, name)):
+        return later
     elements = tuple(as_vector(v, Y, f"column {i}") for i, v in enumerate(vectors))
     if not elements:
         raise DataError("columns needs at least one vector")
@@ -124,13 +131,16 @@ def matrix(
     or PyLops's. Arrays are copied.
     """
     sparse, external = scipy.sparse.issparse(M), hasattr(M, "matvec")
-    M = M if sparse or external else as_array(M, "the matrix")
+    symbolic = not (sparse or external) and capture(M)[1]
+    M = M if sparse or external else np.array(M) if symbolic else as_array(M, "the matrix")
     if len(M.shape) != 2:
         raise DataError(f"the matrix must have two axes, but its shape is {M.shape}")
     rows, width = M.shape
     X, Y = Euclidean(width) if X is None else X, Euclidean(rows) if Y is None else Y
     if not (isinstance(X, Finite) and isinstance(Y, Finite) and (Y.size, X.size) == (rows, width)):
         raise SpaceError(f"a {rows} × {width} matrix cannot map {X} to {Y}")
+    if symbolic and (later := pending(matrix, (M, X, Y), X, Y, name)):
+        return later
     if sparse:
         csr = scipy.sparse.csr_array(M, dtype=np.result_type(M.dtype, float), copy=True)
         csr.sum_duplicates()

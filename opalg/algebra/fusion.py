@@ -40,6 +40,7 @@ from opalg.algebra.operators import (
     total,
     with_children,
 )
+from opalg.algebra.pending import Pending
 from opalg.algebra.rules import NUMERICAL_RULES, are_aligned
 from opalg.algebra.simplification import rewrite
 from opalg.algebra.structure import ends_reading
@@ -98,6 +99,8 @@ def fuse(operator: Operator) -> Operator:
 
 
 def _unbound(node: Operator) -> list[str]:
+    if isinstance(node, Pending):
+        return list(map(str, node.recipe.symbols))
     if isinstance(node, Symbol):
         return [node.label]
     names = [str(symbol) for symbol in scalars_of(node)]

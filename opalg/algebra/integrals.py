@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from opalg.algebra.constructors import evaluation, located, periods_of
 from opalg.algebra.operators import Integral, Operator, Radon
+from opalg.algebra.pending import pending
 from opalg.arrays import as_array, as_scalar
 from opalg.errors import DataError, SpaceError
 from opalg.kernels.covariances import Matern
@@ -37,6 +38,8 @@ def integral(
     Each of the `limits` is a number, a function of t, or None for the end of `X`.
     """
     X, Y = _sides(X, Y)
+    if later := pending(integral, (k, X, Y, limits), X, Y, name):
+        return later
     if limits is None:
         return Integral(X, Y, _kernel(k, X, Y), isinstance(k, Matern) and X == Y, name=name)
     if X.dimension or Y.dimension:
@@ -78,6 +81,8 @@ def convolution(
     X, Y = _sides(X, Y)
     if X.dimension != Y.dimension:
         raise SpaceError(f"there is no lag between a point of {X} and one of {Y}")
+    if later := pending(convolution, (g, X, Y), X, Y, name):
+        return later
     periods = periods_of(X)
     if any(periods) and isinstance(Y, Finite):  # the locations may lie in any period
         return replace(evaluation(X, Y) @ convolution(g, X), name=name)
@@ -99,6 +104,8 @@ def covariance(c: KernelLike, X: Space, *, name: str | None = None) -> Operator:
     On a space with `log=True`, the kernels of `opalg.kernels` measure distance in ln s.
     """
     X = located(X, "X")
+    if later := pending(covariance, (c, X), X, X, name, positive=True):
+        return later
     kernel = _kernel(c, X, X)
     logarithmic = tuple(isinstance(axis, L2) and axis.log for axis in atoms(X))
     if isinstance(c, Matern) and any(logarithmic):

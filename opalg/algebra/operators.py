@@ -90,7 +90,7 @@ class Operator(Expression["Operator"]):
         if isinstance(other, Operator):
             require_match(self.domain, other.codomain, "compose, as the spaces between differ")
             return self**2 if _is_square(self, other) else product(self, other)
-        if isinstance(other, Expression) and not isinstance(other, Vector):
+        if getattr(other, "__array_ufunc__", True) is None:  # an unknown or a posterior
             return NotImplemented
         return Applied(self.codomain, self, as_vector(other, self.domain))
 

@@ -19,6 +19,7 @@ from opalg.algebra.operators import (
     Symbol,
 )
 from opalg.algebra.parts import parts_of, with_parts
+from opalg.algebra.pending import Pending
 from opalg.algebra.simplification import infer
 from opalg.algebra.symbols import hilbert_scale
 from opalg.algebra.traversal import fold
@@ -104,6 +105,8 @@ class _Bindings:
 
     def _visit(self, node: Any, below: list[Any]) -> Any:
         match node := with_parts(node, below):
+            case Pending():
+                return node.given(self.scalars)
             case Symbol():
                 return self._symbol(node)
             case Operator():

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from opalg.arrays import Array, split_by
-from opalg.bayes.evidence import Scales, weigh_scales
+from opalg.bayes.evidence import Level, Scales, weigh_scales
+from opalg.bayes.laws import Part
 from opalg.bayes.roots import Root
+from opalg.bayes.variance import InverseGamma
 from opalg.discrete.linalg import norm
 from opalg.discrete.reduction import Reduced, real_map
 from opalg.discrete.standard_form import StandardForm
@@ -34,7 +36,7 @@ class Term:
 class Fit:
     """The posterior of the coefficients z of each term's root, averaged over the scales."""
 
-    def __init__(self, terms: Sequence[Term], reduced: Reduced, fit_noise: bool) -> None:
+    def __init__(self, terms: Sequence[Term], reduced: Reduced, level: Level) -> None:
         self.terms = terms
         designs = split_by(reduced.design, [len(term.factor) for term in terms], axis=1)
         blocks = [design @ term.factor for design, term in zip(designs, terms, strict=True)]
@@ -55,12 +57,14 @@ class Fit:
             data, count = np.pad(data, (0, added)), count + added
 
         def study(form: StandardForm) -> tuple[Scales, float]:
-            scales = weigh_scales(form, fit_amplitude, fit_noise)
+            scales = weigh_scales(form, fit_amplitude, level)
             return scales, float(scales.ratios[np.argmax(scales.weights.cumsum() > 0.01)])
 
         tol = terms[0].root.view.lowering.tol
         self.form, self.scales = StandardForm.studied(blocks, free, data, count, study, tol)
         self.deviance = self.scales.deviance + reduced.log_det
+        self.factor = self.noise_variance if isinstance(level, InverseGamma) else 1.0
+        """What σ² puts on every covariance."""
         self._inverse = 1 / (self.scales.ratios[:, np.newaxis] + self.form.spectrum)
 
     @property
@@ -79,7 +83,7 @@ class Fit:
         """The mean factor on each term's covariance."""
         amplitude = float(self.scales.weights @ self.scales.amplitude)
         pairs = zip(self.terms, self._units, strict=True)
-        return [amplitude * unit**2 if term.scaled else 1.0 for term, unit in pairs]
+        return [amplitude * unit**2 if term.scaled else self.factor for term, unit in pairs]
 
     @cached_property
     def means(self) -> list[Array]:
@@ -96,6 +100,10 @@ class Fit:
         unseen = np.sqrt(weights @ self.scales.amplitude)
         spread = form.spread(np.hstack([within, between]), unseen, np.sqrt(self.noise_variance))
         return self._by_term(spread)
+
+    def parts(self) -> list[Part]:
+        own = zip(self.terms, self.means, self.spreads, self.amplitudes, strict=True)
+        return [Part(term.root, term.is_complex, z, spread, a) for term, z, spread, a in own]
 
     def seen(self, z: Sequence[Array]) -> Array:
         """From each term's z to all the real numbers that the data see."""

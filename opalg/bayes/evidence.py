@@ -5,11 +5,13 @@ Whichever of σ and √τ is unknown has a half-Cauchy prior, on the scale of th
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import scipy
 
 from opalg.arrays import Array
+from opalg.bayes.variance import InverseGamma
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError
 
@@ -17,10 +19,16 @@ _POINTS = 161
 _IGNORED = 40.0  # in deviance, above the best
 _FEWEST_FOR_NOISE = 3
 
+# Whether the level of the noise is to be fitted; or the prior of a factor on it and on the prior.
+Level: TypeAlias = bool | InverseGamma
+
 
 @dataclass(frozen=True)
 class Scales:
-    """A mixture over κ. `deviance` is −2 log evidence of the whitened data."""
+    """A mixture over κ. `deviance` is −2 log evidence of the whitened data.
+
+    Under an inverse-gamma prior, `noise` is the squared scale of Student's t.
+    """
 
     ratios: Array
     noise: Array
@@ -32,13 +40,15 @@ class Scales:
         return self.noise / self.ratios
 
 
-def weigh_scales(form: StandardForm, fit_amplitude: bool, fit_noise: bool) -> Scales:
+def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level) -> Scales:
     """The posterior of the scales that are not known. A known one is 1."""
+    fit_noise = level is True
     n = form.count
     energy = float(form.projections @ form.projections + form.remainder)
     trace = float(form.spectrum.sum()) or 1.0
     if fit_noise and (n < _FEWEST_FOR_NOISE or not energy):
         raise DataError("the data are too few, or too exact, to show their noise; give noise_std")
+    explained = (energy or 1.0) if level else max(energy, n)
 
     def deviance(ratios: Array) -> tuple[Array, Array]:
         """−2 log of the joint density of the data and log κ; and the noise variance."""
@@ -46,22 +56,23 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, fit_noise: bool) -> Sc
         noise = np.ones(len(ratios))
         if fit_noise:
             noise = misfit / n if fit_amplitude else ratios
-        value = n * np.log(2 * np.pi * noise) + misfit / noise + form.complexity(ratios)
+        value = n * np.log(2 * np.pi * noise) + misfit / noise
+        if isinstance(level, InverseGamma):
+            noise, value = (level.squares + misfit) / (level.freedom + n), level.deviance(n, misfit)
+        value += form.complexity(ratios)
         if fit_noise:
             value += _half_cauchy(noise / (energy / n))
         if fit_amplitude:
-            value += _half_cauchy(
-                noise / ratios / ((energy if fit_noise else max(energy, n)) / trace)
-            )
+            value += _half_cauchy(noise / ratios / (explained / trace))
         if fit_noise and fit_amplitude:  # σ is integrated out, about its best value at each κ
             return value - np.log(4 * np.pi / n), misfit / max(n - 2, 1)
         return value, noise
 
     if not (fit_amplitude or fit_noise):
-        one = np.ones(1)
-        return Scales(one, one, one, float(deviance(one)[0][0]))
-    centre = trace / max(energy, n) if not fit_noise else trace if fit_amplitude else energy
-    low, high = np.log(centre) + np.log(10) * np.array([-26 if fit_noise else -14, 14])
+        values, noise = deviance(one := np.ones(1))
+        return Scales(one, noise, one, float(values[0]))
+    centre = trace / explained if not level else trace if fit_amplitude else energy
+    low, high = np.log(centre) + np.log(10) * np.array([-26 if level else -14, 14])
     # Zoom in until the grid resolves the peak; the trapezoidal rule is then all but exact.
     for _ in range(6):
         grid, step = np.linspace(low, high, _POINTS, retstep=True)

@@ -1,20 +1,24 @@
 """The posterior in one set of bases: choose the noise, and mix over the prior's lengths."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeGuard
 
 import numpy as np
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
-from opalg.bayes.mixture import SIGNIFICANT, Mixture
+from opalg.bayes.evidence import Level
+from opalg.bayes.lengths import SIGNIFICANT, Mixture
 from opalg.bayes.model import Model
 from opalg.bayes.priors import LOWEST_RUNG, rung_near
+from opalg.bayes.variance import InverseGamma
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Exponential, Noise, Whitener, value_scales
+from opalg.discrete.noise import Noise, Whitener, value_scales
 from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings, split_columns
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
@@ -50,29 +54,49 @@ class Inferrer:
     """Holds what the candidates for the noise and the prior share in one set of bases."""
 
     def __init__(
-        self, model: Model, noises: Sequence[Noise], lowering: Lowering, previous: Inference | None
+        self,
+        model: Model,
+        noises: Sequence[Noise],
+        lowering: Lowering,
+        previous: Inference | None,
+        correlate: bool,
     ) -> None:
+        self.correlate = correlate
         self.model, self.noises, self.lowering, self.previous = model, noises, lowering, previous
-        self.hint = previous if lowering.resolution > _EVERY_RUNG_UP_TO else None
+        self.hint = previous if model.size(lowering) > _EVERY_RUNG_UP_TO else None
         self.views = [belief.viewpoint(lowering) for belief in model.beliefs]
         self.rows = [model.row(equation, self.views) for equation in range(len(noises))]
         self.data = [lower_vector(lowering, column).coordinates for column in model.data]
         self.columns = [
-            (sum(lowering.size(probe.codomain) for probe in view.probes), belief.unknown.is_complex)
+            (sum(view.sizes), belief.unknown.is_complex)
             for belief, view in zip(model.beliefs, self.views, strict=True)
         ]
         self._terms: dict[tuple[int, int], Term] = {}
+        self._reductions: dict[float, tuple[list[Reduced], float]] = {}
 
-    def infer(self, alpha: float, correlate: bool) -> Inference:
-        whiteners = [noise.whitener(self.lowering, alpha) for noise in self.noises]
-        parts = [self._reduce(equation, whitener) for equation, whitener in enumerate(whiteners)]
+    def with_noises(self, noises: Sequence[Noise]) -> "Inferrer":
+        """The same, with the roots of the priors that it has found."""
+        other = copy.copy(self)
+        other.noises, other._reductions = noises, {}
+        return other
+
+    def whitened(self) -> Reduced:
+        """All the readings, with their noise as it was given."""
+        return Reduced.stack(self._reduced(0.0)[0])
+
+    def fit(self, reduced: Reduced, rung: int, level: Level) -> Fit:
+        return Fit([self._term(index, rung) for index in range(len(self.views))], reduced, level)
+
+    def infer(self, alpha: float, variance: InverseGamma | None) -> Inference:
+        """With αI added to the noise, and this prior for a factor on all covariances."""
+        parts, alpha = self._reduced(alpha)
         unknown = [not noise.known for noise in self.noises]
         alone = unknown == [True] and not self.model.mixes_scales
         if any(unknown) and not alone:
             white, levels = self._fit_levels(parts, np.array(unknown))
             pattern = self._pattern(white)
         else:
-            white, pattern = self._fit_white(Reduced.stack(parts), fit_noise=alone)
+            white, pattern = self._fit_white(Reduced.stack(parts), variance or alone)
             levels = np.ones(len(parts))
         unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
 
@@ -80,7 +104,7 @@ class Inferrer:
         ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         suspect = pattern > 1 or 10 * white.average(lambda fit: fit.freedom) > parts[0].count
-        if alone and correlate and suspect and not unfinished and not ruled_out:
+        if alone and self.correlate and suspect and not unfinished and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
             levels = np.sqrt(mixture.average(lambda fit: fit.noise_variance)).reshape(1)
@@ -88,7 +112,7 @@ class Inferrer:
             mixture,
             levels,
             length,
-            max(whitener.alpha for whitener in whiteners),
+            alpha,
             -mixture.deviance / 2 + sum(map(self._change_of_measure, self.noises, parts)),
             white.best_rung,
             ruled_out,
@@ -98,15 +122,20 @@ class Inferrer:
             and white.best_rung == LOWEST_RUNG,
         )
 
+    def _reduced(self, alpha: float) -> tuple[list[Reduced], float]:
+        """The readings of each equation, and what was in the end added to their noise."""
+        if alpha not in self._reductions:
+            whiteners = [noise.whitener(self.lowering, alpha) for noise in self.noises]
+            parts = list(map(self._reduce, range(len(whiteners)), whiteners))
+            self._reductions[alpha] = parts, max(whitener.alpha for whitener in whiteners)
+        return self._reductions[alpha]
+
     def _reduce(self, equation: int, whitener: Whitener) -> Reduced:
         row, data = self.rows[equation], self.data[equation]
         return reduce_readings(self.lowering, row, data, whitener, self.columns)
 
-    def _mix(self, reduced: Reduced, fit_noise: bool, start: int | None) -> Mixture:
-        def fit_at(rung: int) -> Fit:
-            return Fit([self._term(i, rung) for i in range(len(self.views))], reduced, fit_noise)
-
-        return Mixture.climb(fit_at, self.model.ladder, start)
+    def _mix(self, reduced: Reduced, level: Level, start: int | None) -> Mixture:
+        return Mixture.climb(partial(self.fit, reduced, level=level), self.model.ladder, start)
 
     def _term(self, index: int, rung: int) -> Term:
         belief = self.model.beliefs[index]
@@ -115,14 +144,14 @@ class Inferrer:
             self._terms[key] = belief.term(self.views[index], rung)
         return self._terms[key]
 
-    def _fit_white(self, reduced: Reduced, fit_noise: bool) -> tuple[Mixture, float]:
+    def _fit_white(self, reduced: Reduced, level: Level) -> tuple[Mixture, float]:
         """The mixture with no correlation in the noise, and the pattern in its residuals."""
-        mixture = self._mix(reduced, fit_noise, self.hint.white_rung if self.hint else None)
+        mixture = self._mix(reduced, level, self.hint.white_rung if self.hint else None)
         pattern = self._pattern(mixture)
         # A fast signal gains nothing from a slightly shorter length, but much from a short one.
         shortest = rung_near(6 / max(size for size, _ in self.columns))
         if pattern > _CLEAR and self.model.ladder.open and shortest < min(0, *mixture.fits):
-            short = self._mix(reduced, fit_noise, shortest)
+            short = self._mix(reduced, level, shortest)
             if short.deviance < mixture.deviance - SIGNIFICANT:
                 return short, self._pattern(short)
         return mixture, pattern
@@ -159,7 +188,9 @@ class Inferrer:
         last, lowest = white, white.deviance
         for share in _CORRELATION_LENGTHS:
             length = share * float(np.ptp(space.t))
-            reduced = self._reduce(0, Exponential(space, length))
+            reduced = self._reduce(
+                0, replace(self.noises[0], length=length).whitener(self.lowering)
+            )
             start = last.best_rung if self.hint else None
             last = tried[length] = self._mix(reduced, True, start)
             lowest = min(lowest, last.deviance)
@@ -188,7 +219,7 @@ class Inferrer:
 
     def _has_more_to_see(self, reduced: Reduced) -> bool:
         """Whether the readings see most of the basis, and so would see more of a finer one."""
-        size = self.lowering.resolution
+        size = self.model.size(self.lowering)
         if not 0 < size < min(reduced.count, 1000) or any(view.sites for view in self.views):
             return False
         values = np.linalg.svd(reduced.design, compute_uv=False)

@@ -1,6 +1,6 @@
 """A system with its priors and its noise, checked and ready to be lowered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,9 +24,10 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
-from opalg.bayes.mixture import Ladder
-from opalg.bayes.priors import RUNGS, Flat, Gaussian, Prior, Smooth
-from opalg.bayes.roots import Root, Viewpoint
+from opalg.bayes.lengths import Ladder
+from opalg.bayes.priors import RUNGS, Gaussian, Prior, Smooth
+from opalg.bayes.roots import Root
+from opalg.bayes.viewpoints import Viewpoint
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
@@ -41,12 +42,10 @@ class Belief:
 
     def __init__(self, x: Unknown, prior: object, column: Sequence[Operator]) -> None:
         if not isinstance(prior, Prior):
-            raise DataError(f"prior must be Gaussian(...), Smooth() or Flat(), not {prior!r:.40}")
-        if isinstance(x.space, Box):
-            raise SpaceError(
-                f"posterior takes functions of one variable, not {x.space}; use Points"
+            raise DataError(
+                f"prior must be Gaussian(...), Smooth(), Flat() or a posterior, not {prior!r:.40}"
             )
-        if not isinstance(x.space, L2 | Finite):
+        if not isinstance(x.space, L2 | Box | Finite):
             raise SpaceError(f"posterior needs an unknown for each part of {x.space}")
         self.unknown, self.prior, self.is_smooth = x, prior, isinstance(prior, Smooth)
         self.column = [prepare(operator) for operator in column]
@@ -58,7 +57,7 @@ class Belief:
         if isinstance(prior, Gaussian):
             self.covariance = as_covariance(prior.cov, x.space, "the prior's covariance")
         has_variance = self.is_smooth or (self.covariance and smooths(self.covariance))
-        if isinstance(x.space, L2) and not has_variance:
+        if not is_finite(x.space) and not has_variance:
             raise IllPosedError(
                 f"a flat or white prior gives {x!r} no finite variance at a point of {x.space}; "
                 "use Smooth() or Gaussian(mean, covariance(c, X))"
@@ -91,13 +90,13 @@ class Model:
     beliefs: tuple[Belief, ...]
 
     @staticmethod
-    def of(system: System, prior: object) -> "Model":
-        priors = system.by_unknown(prior, "prior")
-        beliefs = []
-        for x in system.unknowns:
-            default = Flat() if system.are_coefficients(x) else Smooth()
-            beliefs.append(Belief(x, priors.get(x, default), system.column(x)))
-        return Model(system, tuple(beliefs))
+    def of(system: System, priors: Mapping[Unknown, object]) -> "Model":
+        return Model(system, tuple(Belief(x, priors[x], system.column(x)) for x in system.unknowns))
+
+    def size(self, lowering: Lowering) -> int:
+        """That of the largest basis of functions."""
+        boxes = (x.space for x in self.system.unknowns if isinstance(x.space, Box))
+        return max([lowering.resolution, *map(lowering.size, boxes)])
 
     @cached_property
     def data(self) -> list[Operator]:

@@ -1,18 +1,22 @@
 """What is believed about an unknown before the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from opalg.algebra.captured import capture
 from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
-from opalg.algebra.vectors import VectorLike
-from opalg.arrays import Array, as_array
-from opalg.errors import DataError
+from opalg.algebra.vectors import Vector, VectorLike
+from opalg.arrays import Array, as_array, as_generator, as_scalar
+from opalg.bayes.prior_draws import Sampler
+from opalg.discrete.noise import as_covariance
+from opalg.errors import DataError, SpaceError
 from opalg.kernels import matern
-from opalg.spaces import L2, Finite, Space
+from opalg.spaces import L2, Box, Euclidean, Finite, Space
 
 # The default lengths are rungs 0 to 9 of a ladder from 0.03 to 2 domain lengths.
 RUNGS = 10
@@ -37,6 +41,26 @@ class Gaussian(Prior):
     mean: VectorLike
     cov: Operator | ArrayLike
 
+    def draw(self, rng: Any = None) -> Vector:
+        """A random vector. Of a rough function, `.error` says how much detail is left out."""
+        sampler = self._sampler
+        shift = sampler.draw(as_generator(rng))
+        return shift if as_scalar(self.mean) == 0 else shift + self.mean
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        given = (
+            self.cov.domain if isinstance(self.cov, Operator) else None,
+            getattr(self.mean, "space", None),
+        )
+        space = next(filter(None, given), None)
+        if space is None:
+            if callable(self.mean) or callable(self.cov):
+                raise SpaceError("to draw a function, cov must be an operator: covariance(c, X)")
+            sizes = (np.atleast_1d(as_array(own, "the prior")) for own in (self.mean, self.cov))
+            space = Euclidean(max(map(len, sizes)))
+        return Sampler.of(as_covariance(self.cov, space, "the prior's covariance"))
+
 
 @dataclass(frozen=True)
 class Flat(Prior):
@@ -48,14 +72,15 @@ class Smooth(Prior):
     """Matérn-5/2 priors about `mean`, of many amplitudes and lengths, averaged by their evidence.
 
     `lengths` are in the units of the space's coordinate. By default they run from 0.03 to 2
-    times the extent of the space, and further down while the data ask for it.
+    times the extent of the space, and further down while the data ask for it. In several variables,
+    distances are by default measured in the extent of each axis.
     """
 
     mean: VectorLike = 0
     lengths: Any = None
 
     def __post_init__(self) -> None:
-        if self.lengths is not None:
+        if self.lengths is not None and not capture(self.lengths)[1]:
             lengths: Array = np.unique(as_array(self.lengths, "lengths", real=True))
             if lengths[0] <= 0:
                 raise DataError(f"lengths must be positive, not {lengths[0]:g}")
@@ -73,4 +98,9 @@ class Smooth(Prior):
 
     def covariance(self, space: Space, rung: int) -> Operator:
         """The covariance of unit variance on this rung."""
-        return covariance(matern(2.5, self.length(space, rung)), space)
+        kernel = matern(2.5, self.length(space, rung))
+        if isinstance(space, Box) and self.lengths is None:
+            kernel = replace(
+                kernel, units=tuple(float(np.ptp(axis.span)) for axis in space.factors)
+            )
+        return covariance(kernel, space)

@@ -2,56 +2,46 @@
 
 The data see a function through its coordinates in the basis and through its values at the
 sites of direct readings. The root is a pivoted Cholesky factor of the covariance of just
-those numbers. The kernel then extends it to any location, so that the prior variance which
+those numbers. The kernel then extends it to any other numbers, so that the prior variance which
 the basis cannot hold is kept, as the remainder.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from opalg.algebra.fusion import fuse
-from opalg.algebra.operators import (
-    Evaluation,
-    Identity,
-    Integral,
-    Operator,
-    Scaled,
-    Sum,
-)
+from opalg.algebra.operators import Integral, Operator
+from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks, split_by
+from opalg.bayes.glances import probes
+from opalg.bayes.prior_kernels import differentiated, has_kernel, kernel_table, kernel_values
+from opalg.bayes.viewpoints import Viewpoint
 from opalg.discrete.elements import Computed
 from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
-from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import value_scales
-from opalg.spaces import L2, Points, Space
+from opalg.discrete.survey import rounding_in
+from opalg.spaces import Points, is_finite
 
 _UNRESOLVABLE = 1e-14
+_MOST_ANCHORS = 2500
+_MOST_ENTRIES = _MOST_ANCHORS**2
 
 
-@dataclass(frozen=True)
-class Viewpoint:
-    """How the data see an unknown: through the basis, at some sites, or both."""
+class Loadings(NamedTuple):
+    """Some numbers of the unknown are `seen` @ z + `unseen` @ (new normals) + independent noise.
 
-    space: Space
-    lowering: Lowering
-    in_basis: bool = True
-    sites: Points | None = None
+    That noise has the variance `loose`.
+    """
 
-    @cached_property
-    def probes(self) -> list[Operator]:
-        """The maps from the unknown to those numbers."""
-        probes: list[Operator] = [Identity(self.space, self.space)] if self.in_basis else []
-        if self.sites is not None:
-            assert isinstance(self.space, L2)
-            probes.append(Evaluation(self.space, self.sites))
-        return probes
+    seen: Array
+    unseen: Array
+    loose: Array
 
-    def cross(self, reader: Operator, covariance: Operator) -> Array:
-        """The covariance between `reader @ x` and those numbers."""
-        pairs = [fuse(reader @ covariance @ probe.H) for probe in self.probes]
-        return np.hstack([self.lowering.transient(pair) for pair in pairs])
+    @staticmethod
+    def only(seen: Array) -> "Loadings":
+        return Loadings(seen, seen[:, :0], np.zeros(len(seen)))
 
 
 class Root:
@@ -62,35 +52,82 @@ class Root:
         if covariance is None:
             self.factor = np.diag(value_scales(view.lowering, view.space))
             return
-        rows = [view.cross(probe, covariance) for probe in view.probes]
-        joint = np.vstack(rows)
+        joint = view.covariance_with(covariance, view)
+        self.unresolvable = max(_UNRESOLVABLE, *map(rounding_in, walk(covariance)))
         if not isinstance(covariance, Integral) or not covariance.positive or view.sites:
-            require_positive(joint, "the prior's covariance", 1e-9)
-        std = np.sqrt(joint.diagonal().real.clip(0))
-        if isinstance(view.space, L2):  # a small coefficient in a basis is mostly rounding
-            groups = split_by(std, [len(row) for row in rows])
-            std = np.concatenate([np.full(len(group), group.max()) for group in groups])
-        self.factor, self.pivots = pivoted_root(joint, std)
+            require_positive(joint, "the prior's covariance", max(1e-9, self.unresolvable))
+        self.factor, self.pivots = pivoted_root(joint, _scales(joint, view), self.unresolvable)
 
-    def features(self, t: Array) -> tuple[Array, Array]:
-        """E(t), with a row for each location, and the variance of the remainder."""
-        space = self.view.space
-        assert isinstance(space, L2)
-        assert self.covariance is not None
-        cross = self.view.cross(Evaluation(space, Points(t)), self.covariance)[:, self.pivots]
-        features = adjoint_of(solve_triangular(self.factor[self.pivots], adjoint_of(cross)))
-        variance = _pointwise_variance(self.covariance, t)
-        if variance is None:  # refinement then makes the features hold all of it
-            return features, np.zeros(len(t))
-        remainder = variance - (np.abs(features) ** 2).sum(axis=1)
-        return features, np.where(remainder > _UNRESOLVABLE * variance, remainder, 0)
+    @cached_property
+    def has_remainder(self) -> bool:
+        """Whether the variance at a point is known: not for a product, nor where it is 0/0."""
+        if self.covariance is None or not has_kernel(self.covariance):
+            return False
+        t: Any = probes(self.view.space)[0]
+        return bool(np.isfinite(kernel_values(self.covariance, t.T, t.T)).all())
 
-    def section(self, z: Array) -> "Section":
-        """E z, as a function."""
+    def loadings(self, view: Viewpoint, joint: bool) -> Loadings:
+        """Of the numbers of another viewpoint. Unless `joint`, only their variances are right."""
+        if is_finite(view.space):
+            return Loadings.only(self.factor)
+        if view.sites is None:  # the same for every question
+            kept = view.lowering.kept
+            if (self, view.order) not in kept:
+                kept[self, view.order] = self._with_remainder(view)
+            found: Loadings = kept[self, view.order]
+            return found
+        return self._with_remainder(view) if view.in_basis else self._at_sites(view, joint)
+
+    def section(self, z: Array, order: int) -> "Section":
+        """E z, or one of its derivatives, as a function."""
         weights = np.zeros(len(self.factor), np.result_type(z, self.factor))
         weights[self.pivots] = solve_triangular(adjoint_of(self.factor[self.pivots]), z)
         assert self.covariance is not None
-        return Section((0,), self.view, self.covariance, weights)
+        return Section(
+            self.view.dimensions, self.view, differentiated(self.covariance, order, 0), weights
+        )
+
+    def _extended(self, view: Viewpoint) -> Array:
+        assert self.covariance is not None
+        cross = self.view.covariance_with(self.covariance, view)[:, self.pivots]
+        return adjoint_of(solve_triangular(self.factor[self.pivots], adjoint_of(cross)))
+
+    def _with_remainder(self, view: Viewpoint) -> Loadings:
+        assert self.covariance is not None
+        seen = self._extended(view)
+        joint = view.covariance_with(self.covariance, view)
+        scales = _scales(joint, view).clip(np.finfo(float).tiny ** 0.5)[:, np.newaxis]
+        values, vectors = np.linalg.eigh((joint - seen @ adjoint_of(seen)) / scales / scales.T)
+        # The most negative value shows what rounding and quadrature have left in the difference.
+        kept = values > max(self.unresolvable, -values[0])
+        return Loadings(
+            seen, scales * vectors[:, kept] * np.sqrt(values[kept]), np.zeros(len(seen))
+        )
+
+    def _at_sites(self, view: Viewpoint, joint: bool) -> Loadings:
+        assert self.covariance is not None
+        assert view.sites is not None
+        t = view.sites.t
+        parts = (replace(view, sites=Points(t[rows])) for rows in blocks(len(t), 2048))
+        seen = np.concatenate(list(map(self._extended, parts)))
+        if not self.has_remainder:  # refinement has then made z hold all of it
+            return Loadings.only(seen)
+        covariance = differentiated(self.covariance, view.order, view.order)
+        variance = kernel_values(covariance, t.T, t.T).real
+        loose = variance - (np.abs(seen) ** 2).sum(axis=1)
+        loose = np.where(loose > self.unresolvable * variance, loose, 0)
+        if not (joint and loose.any()):
+            return Loadings(seen, seen[:, :0], loose)
+        # Of very many locations, some anchor the remainder, and little of it is left to the rest.
+        order = np.lexsort(np.atleast_2d(t.T))
+        order = order[loose[order] > 0]
+        anchors = order[:: -(-len(order) // min(_MOST_ANCHORS, _MOST_ENTRIES // len(t) + 1))]
+        rest = kernel_table(covariance, t, t[anchors])
+        rest = (rest - seen @ adjoint_of(seen[anchors])) * (loose > 0)[:, np.newaxis]
+        root, pivots = pivoted_root(rest[anchors], np.sqrt(variance[anchors]), self.unresolvable)
+        unseen = adjoint_of(solve_triangular(root[pivots], adjoint_of(rest[:, pivots])))
+        loose -= (np.abs(unseen) ** 2).sum(axis=1)
+        return Loadings(seen, unseen, np.where(loose > 4 * self.unresolvable * variance, loose, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,24 +138,21 @@ class Section(Computed):
     covariance: Operator
     weights: Array
 
+    def size_of_terms(self, points: Array) -> float:
+        """That of what cancels in its values, on which their rounding depends."""
+        table = self.view.covariance_at(self.covariance, points)
+        return float((np.abs(table) @ np.abs(self.weights)).max())
+
     def at(self, points: Array) -> Array:
-        space = self.view.space
-        assert isinstance(space, L2)
-        readers = (Evaluation(space, Points(points[b])) for b in blocks(len(points), 1024))
-        return np.concatenate([self.view.cross(r, self.covariance) @ self.weights for r in readers])
+        rows = (points[block] for block in blocks(len(points), 1024))
+        return np.concatenate(
+            [self.view.covariance_at(self.covariance, t) @ self.weights for t in rows]
+        )
 
 
-def _pointwise_variance(covariance: Operator, t: Array) -> Array | None:
-    """c(t, t), where the covariance is made of kernels."""
-    match covariance:
-        case Integral():
-            variance = covariance.kernel.values(t, t).real
-            return variance if np.isfinite(variance).all() else None  # 0/0, as users type it
-        case Scaled():
-            inner = _pointwise_variance(covariance.operator, t)
-            return None if inner is None else covariance.factor.real * inner
-        case Sum():
-            terms = [_pointwise_variance(term, t) for term in covariance.terms]
-            known = [term for term in terms if term is not None]
-            return np.sum(known, axis=0) if len(known) == len(terms) else None
-    return None
+def _scales(covariance: Array, view: Viewpoint) -> Array:
+    """What each sd is judged against. A small coefficient in a basis is mostly rounding."""
+    std = np.sqrt(covariance.diagonal().real.clip(0))
+    if is_finite(view.space):
+        return np.asarray(std)
+    return np.concatenate([np.full(len(own), own.max()) for own in split_by(std, view.sizes)])

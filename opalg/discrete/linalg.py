@@ -53,15 +53,19 @@ def positive_spectrum(matrix: Array) -> tuple[Array, Array]:
     return np.where(values > 8 * EPSILON * values[-1], values, 0), vectors
 
 
-def pivoted_root(covariance: Array, scales: Array) -> tuple[Array, Array]:
+def pivoted_root(
+    covariance: Array, scales: Array, negligible: float = _NEGLIGIBLE_VARIANCE
+) -> tuple[Array, Array]:
     """R with R R* = covariance and as few columns as its rank, and the pivots.
 
     R[pivots] is lower triangular. `scales` is the size against which each coordinate's
-    standard deviation is judged negligible.
+    standard deviation is judged, and a variance below the share `negligible` is dropped.
     """
     scales = np.where(scales > 0, scales, 1)[:, np.newaxis]
+    if (covariance.diagonal().real <= negligible * scales[:, 0] ** 2).all():
+        return covariance[:, :0], np.empty(0, dtype=int)  # LAPACK takes any positive first pivot
     pstrf = _lapack("pstrf", covariance)
-    factor, order, rank, _ = pstrf(covariance / scales / scales.T, _NEGLIGIBLE_VARIANCE, lower=1)
+    factor, order, rank, _ = pstrf(covariance / scales / scales.T, negligible, lower=1)
     order = order - 1  # LAPACK counts from 1
     root = np.empty((len(covariance), rank), covariance.dtype)
     root[order] = np.tril(factor[:, :rank])

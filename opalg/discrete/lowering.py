@@ -43,7 +43,7 @@ from opalg.discrete.kernel import BoundKernel, refuse_values
 from opalg.discrete.linalg import adjoint_of, require_positive
 from opalg.discrete.maps import as_dense
 from opalg.discrete.structured import is_structured, leaf_map, linear
-from opalg.discrete.survey import Survey
+from opalg.discrete.survey import Survey, rounding_in
 from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError, LimitError, SpaceError
 from opalg.spaces import L2, Box, DirectSum, Finite, Space, Tensor, atoms
@@ -229,6 +229,7 @@ class Lowering:
         # may be a covariance, whose root would magnify them.
         exact = self._exact or node.domain == node.codomain
         accuracy = 1e-13 if exact else max(tol / 100, 1e-14)
+        accuracy = max(accuracy, rounding_in(node) / 10)
         return replace(
             self.survey.known(node.kernel),
             accuracy=accuracy,
@@ -315,7 +316,7 @@ class Lowering:
                 refuse_values(matrix, target.locations, node.domain.locations)
             matrix = matrix * target.root_weights[:, np.newaxis] * node.domain.root_weights
         if node.positive and rows is ALL:
-            require_positive(matrix, f"the covariance {node!r}", 1e-9)
+            require_positive(matrix, f"the covariance {node!r}", max(1e-9, 10 * rounding_in(node)))
         return matrix
 
     def _product(self, node: Product, rows: Rows) -> Array:

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Matrix, Operator
+from opalg.algebra.operators import Matrix, Operator, scaled
 from opalg.algebra.structure import smooths
 from opalg.arrays import Array, as_array, as_values
 from opalg.discrete import maps
@@ -65,9 +65,8 @@ class Independent(Whitener):
 class Exponential(Whitener):
     """Correlation exp(−|t − s|/length): in order of t, each reading depends on the last alone."""
 
-    def __init__(self, points: Points, length: float) -> None:
-        t, std = points.t, points.root_weights
-        self.std, self.order = std, points.order
+    def __init__(self, points: Points, std: Array, length: float) -> None:
+        t, self.std, self.order = points.t, std, points.order
         gaps = np.empty(len(t))
         gaps[self.order] = np.diff(t[self.order], prepend=-np.inf) / length
         self.memory, self.innovation = np.exp(-gaps), np.sqrt(-np.expm1(-2 * gaps))
@@ -129,21 +128,42 @@ class Relative:
 class Noise:
     """The noise of one equation: the `std` of each value or a fused `cov`, or neither.
 
-    `known` says that its level was given.
+    `known` says that its level was given, and `length` is that of an exponential correlation.
     """
 
     space: Space
     std: Array | None
     cov: Operator | None
     known: bool
+    length: float = 0.0
+
+    def at_level(self, level: float) -> "Noise":
+        """Known noise with `level` times the sd, which is 1 where none was given."""
+        if self.cov is not None:
+            return replace(self, cov=scaled(float(level) ** 2, self.cov))
+        return replace(
+            self, std=np.asarray(level * (1.0 if self.std is None else self.std)), known=True
+        )
+
+    def covariance(self, lowering: Lowering) -> Array:
+        """As a matrix."""
+        if self.cov is not None:
+            return lowering.matrix(self.cov)
+        return np.diag(self._deviations(lowering) ** 2)
 
     def whitener(self, lowering: Lowering, alpha: float = 0.0) -> Whitener:
         """The whitener of this noise plus α times the identity; white noise if none was given."""
         if self.cov is not None:
             compact = not is_finite(self.space) and smooths(self.cov)
             return Correlated(lowering.matrix(self.cov), alpha, compact)
+        if self.length:
+            assert isinstance(self.space, Points)
+            return Exponential(self.space, self._deviations(lowering), self.length)
+        return Independent(self._deviations(lowering), alpha)
+
+    def _deviations(self, lowering: Lowering) -> Array:
         scales = value_scales(lowering, self.space)
-        return Independent(scales if self.std is None else self.std * scales, alpha)
+        return scales if self.std is None else np.asarray(self.std * scales)
 
 
 def value_scales(lowering: Lowering, space: Space) -> Array:

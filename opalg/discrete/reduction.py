@@ -18,6 +18,7 @@ from opalg.discrete.condensation import Condensed
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.maps import Map
 from opalg.discrete.noise import Independent, Whitener
+from opalg.progress import progress
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def _whitened(
     ):
         yield from condensed.whitened(data, whitener.std)
         groups = condensed.leftover()
-    for rows in groups:
+    for rows in progress(groups, "blocks of readings"):
         yield whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
 
 

@@ -14,6 +14,7 @@ from opalg.discrete.course import ROUNDING, Course
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.survey import Survey
 from opalg.errors import ConvergenceError, LimitError
+from opalg.progress import progress
 from opalg.spaces import L2
 
 Answer = TypeVar("Answer")
@@ -136,7 +137,7 @@ def _converge(
     course = Course(survey.tol, survey.usable_seams(problem.most_seams))
     best = coarse
     try:
-        for _ in range(_MAX_ROUNDS):
+        for _ in progress(iter(range(_MAX_ROUNDS)), "levels"):
             meshes = coarse.lowering.meshes
             lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
             if lowering.resolution > most_size:

@@ -28,7 +28,18 @@ MAX_SITES = 4000
 def direct_sites(operators: Sequence[Operator]) -> Array:
     """The distinct locations at which fused operators read their argument."""
     found = [leaf.codomain.locations for leaf in _first(operators) if isinstance(leaf, Evaluation)]
+    if found and found[0].ndim > 1:
+        return np.unique(np.concatenate(found), axis=0)
     return np.unique(np.concatenate([[], *found]))
+
+
+def positions(known: Array, asked: Array) -> Array:
+    """The index in `known` of each location in `asked`; −1 where it has none."""
+    both = np.concatenate([known, asked])
+    kinds = np.unique(both, return_inverse=True, axis=0 if both.ndim > 1 else None)[1].ravel()
+    index = np.full(len(both), -1)
+    index[kinds[: len(known)]] = np.arange(len(known))
+    return index[kinds[len(known) :]]
 
 
 def read_only_directly(operators: Sequence[Operator]) -> bool:
@@ -40,7 +51,7 @@ def split_direct(operator: Operator, sites: Points) -> tuple[Operator, Operator]
     """A and B with operator @ f = A @ f + B @ f(sites), where A reads nothing directly."""
     match operator:
         case Evaluation():
-            indices = np.searchsorted(sites.t, operator.codomain.locations)
+            indices = positions(sites.t, operator.codomain.locations)
             picks = scipy.sparse.eye_array(sites.size, format="csr")[indices]
             selection = Sparse.of(sites, operator.codomain, picks)
             return Zero(operator.domain, operator.codomain), selection

@@ -50,11 +50,11 @@ class Survey:
     """
 
     def __init__(self, operators: Iterable[Operator], tol: float) -> None:
-        self.tol = tol
+        nodes = list(walk(*operators))
+        self.tol = tol = max([tol, *map(rounding_in, nodes)])
         self.seams: dict[L2, Array] = {}
         self._known: dict[Function, BoundKernel] = {}
         self._results: dict[object, Any] = {}
-        nodes = list(walk(*operators))
         self.diagonalized = {shifted(node.operator)[2] for node in nodes if _needs_spectrum(node)}
         sides = {side for node in nodes for side in (node.domain, node.codomain)}
         self.boxes = {leaf for side in sides for leaf in side.leaves if isinstance(leaf, Box)}
@@ -129,7 +129,7 @@ class Survey:
             for axis, breaks in zip(axes, vector.breaks, strict=False):
                 self._add_breaks(axis, breaks)
             trivial = isinstance(function, Traced) and not function.formula.steps
-            if trivial or isinstance(function, Expansion):
+            if trivial or isinstance(function, Expansion) or features(function).rounding:
                 return
             for index, axis in enumerate(axes):
                 self._add_breaks(axis, [-line.c for line in features(function, index).kinks])
@@ -225,6 +225,14 @@ class Survey:
                 known = replace(known, lines=known.lines | lines)
             self._add_breaks(space, slices.breaks(known, self.tol))
         self._known[node.kernel] = known
+
+
+def rounding_in(node: Operator) -> float:
+    """The relative error in the values of the functions that this node itself holds."""
+    held = node.vectors if isinstance(node, Columns) else (getattr(node, "multiplier", None),)
+    functions = [vector.function for vector in held if isinstance(vector, Curve)]
+    functions += [node.kernel] if isinstance(node, Integral) else []
+    return max((features(f).rounding for f in functions if not isinstance(f, Traced)), default=0)
 
 
 def _smooth_part(space: L2, s: Array) -> Array:

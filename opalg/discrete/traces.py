@@ -31,6 +31,8 @@ from opalg.algebra.operators import (
     product,
 )
 from opalg.algebra.structure import is_unbounded, smooths
+from opalg.algebra.traversal import walk
+from opalg.algebra.vectors import Curve, Vector
 from opalg.arrays import Array, narrowed
 from opalg.discrete import finite_traces
 from opalg.discrete.backend import Backend
@@ -38,9 +40,11 @@ from opalg.discrete.change import Change, ratio
 from opalg.discrete.evaluation import inner
 from opalg.discrete.fredholm import is_identity_plus_compact
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.refinement import Problem, refine
+from opalg.discrete.refinement import EXACT_TOL, Problem, refine
+from opalg.discrete.survey import rounding_in
 from opalg.errors import DataError, LimitError, PropertyError
 from opalg.kernels.derived import mirrored
+from opalg.kernels.features import features
 from opalg.kernels.singularities import on_the_diagonal
 from opalg.spaces import L2, Box, is_finite, require_match
 from opalg.tracing import Function, as_function
@@ -193,7 +197,9 @@ def _word_trace(word: tuple[Operator, ...], options: _Options) -> complex | None
     X, kernel = word[-1].codomain, _kernel_of(word[-1])
     assert isinstance(X, L2 | Box)
     if len(places) == 1:
-        vector = X.vector(on_the_diagonal(kernel, X, word[-1]))
+        kinks = np.array([-c for a, b, c in features(kernel).kinks if not a * b])
+        breaks = (kinks,) if isinstance(X, L2) else ()
+        vector: Vector = Curve(X, on_the_diagonal(kernel, X, word[-1]), breaks)
     else:
         at = next(index for index, letter in enumerate(word) if not _is_multiplication(letter))
         first = _kernel_of(word[at])
@@ -202,7 +208,8 @@ def _word_trace(word: tuple[Operator, ...], options: _Options) -> complex | None
         vector = X.vector(1)
     for letter in reversed(word[:-1]):
         vector = letter @ vector
-    return inner(vector, 1, backend=options.backend, tol=options.tol)
+    tol = max(options.tol or EXACT_TOL, *map(rounding_in, walk(*word)))
+    return inner(vector, 1, backend=options.backend, tol=tol)
 
 
 def _kernel_of(node: Operator) -> Function:

@@ -16,10 +16,14 @@ _LARGEST_NU = 30
 
 @dataclass(frozen=True)
 class Matern:
-    """An isotropic kernel of unit variance. An infinite `nu` gives the Gaussian kernel."""
+    """An isotropic kernel of unit variance. An infinite `nu` gives the Gaussian kernel.
+
+    Where there are `units`, each axis is first divided by its own.
+    """
 
     nu: float
     length: float
+    units: tuple[float, ...] = ()
 
     def __call__(self, t: Any, s: Any) -> Any:
         """The kernel at numbers, or at arrays of numbers."""
@@ -33,11 +37,14 @@ class Matern:
         Along an axis with a period the distance is the chord, which keeps the kernel positive.
         """
 
+        _length(self.length)
+
         def kernel(t: Any, s: Any) -> Any:
             gaps = list(t - s) if dimension else [t - s]
             for axis, period in enumerate(periods):
                 if period:
                     gaps[axis] = _chord(gaps[axis], period)
+            gaps = list(map(np.divide, gaps, self.units)) or gaps
             if dimension == 0 and math.isfinite(self.nu):
                 return self._profile(np.abs(gaps[0]))
             squared = sum(map(np.square, gaps[1:]), start=np.square(gaps[0]))
@@ -69,16 +76,21 @@ def _chord(gap: Any, period: float) -> Any:
     return np.sin(arc * (math.pi / period)) * (period / math.pi)
 
 
+def _length(length: Any) -> Any:
+    """A scalar symbol is checked once it has a value."""
+    return length if getattr(length, "free_symbols", None) else as_positive(length, "length")
+
+
 def gaussian(length: float) -> Matern:
     """exp(−r²/(2 length²)), with r the distance."""
-    return Matern(math.inf, as_positive(length, "length"))
+    return Matern(math.inf, _length(length))
 
 
 def matern(nu: float, length: float) -> Matern:
     """2^(1−ν)/Γ(ν) z^ν K_ν(z), with z = √(2ν) r/length and r the distance."""
     if as_positive(nu, "nu") > _LARGEST_NU:
         raise DataError(f"nu must be at most {_LARGEST_NU}; kernels.gaussian is the limit")
-    return Matern(float(nu), as_positive(length, "length"))
+    return Matern(float(nu), _length(length))
 
 
 def exponential(length: float) -> Matern:

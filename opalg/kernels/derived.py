@@ -29,7 +29,7 @@ class _Mirrored(Described):
         own = features(self.kernel, axis)
         kinks = frozenset(line.swapped().normalized() for line in own.kinks)
         samples = own.samples and own.samples.mirrored()
-        return Features(kinks, stationary=own.stationary, samples=samples, tame=own.tame)
+        return own._replace(kinks=kinks, ridges=frozenset(), bends=frozenset(), samples=samples)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,8 @@ class Features(NamedTuple):
 
     `bends` are kinks along curves. `stationary` says that it depends on t − s alone, and
     `samples` that it interpolates those. A `tame` kernel can be neither singular nor 0/0.
+    `rounding` is the relative error in the values of one that was computed: no integral of it is
+    pursued further.
     """
 
     kinks: frozenset[Line] = frozenset()
@@ -80,6 +82,7 @@ class Features(NamedTuple):
     bends: frozenset[Bend] = frozenset()
     samples: Samples | None = None
     tame: bool = False
+    rounding: float = 0.0
 
 
 class Described(ABC):
@@ -114,8 +117,10 @@ def features(function: Function, axis: int = 0) -> Features:
         return Features()
     if isinstance(function, Traced):
         return _analyse(function.formula, function.dimensions[0] or 1, axis)
-    if isinstance(function, Opaque) and isinstance(function.function, Described):
-        return function.function.features(axis)
+    if isinstance(
+        own := function.function if isinstance(function, Opaque) else function, Described
+    ):
+        return own.features(axis)
     return Features(frozenset([DIAGONAL] * (len(function.dimensions) - 1)))
 
 

@@ -11,8 +11,10 @@ from opalg.algebra.vectors import Curve, Values, Vector
 from opalg.arrays import Array, as_values
 from opalg.discrete.basis import Basis
 from opalg.discrete.elements import Expansion
+from opalg.discrete.lowering import Lowering
+from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError
-from opalg.spaces import L2, Box, Finite
+from opalg.spaces import L2, Box, Finite, Space, grid_points
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,17 @@ class Bounds:
             breaks = (np.union1d(breaks[0], self.crossings(function.basis, function.coefficients)),)
         limits = (self.low.item(), self.high.item())
         return replace(vector, function=replace(function, bounds=limits), breaks=breaks)
+
+    def at_nodes(self, lowering: Lowering, space: Space, to_coordinates: Any) -> tuple[Array, ...]:
+        """From a map to coordinates, the map to the values that are held; and their limits."""
+        if isinstance(space, Finite):
+            table = np.diag(1 / space.root_weights) @ to_coordinates
+        else:
+            basis = lowering.functions(space)
+            axes = basis.axes if isinstance(basis, TensorBasis) else [basis]
+            nodes = [np.append(axis.rule()[0], [axis.space.a, axis.space.b]) for axis in axes]
+            table = basis.at(grid_points(nodes) if len(axes) > 1 else nodes[0]) @ to_coordinates
+        return table, np.broadcast_to(self.low, len(table)), np.broadcast_to(self.high, len(table))
 
     def crossings(self, basis: Basis, coefficients: Array) -> Array:
         """Where the function with these coefficients passes a bound."""

@@ -73,28 +73,36 @@ def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Ar
     raise ConvergenceError("the bounded minimum was not found; try a larger alpha")
 
 
-def nearest_feasible(
-    values: Array, directions: Array, low: Array, high: Array
-) -> tuple[Array, Array]:
-    """The shortest u that brings `values + directions @ u` within the bounds, and which it holds.
+class Polytope:
+    """The u for which `values + directions @ u` lies within the bounds, for any `values`."""
 
-    This is Lawson and Hanson's least-distance problem: one non-negative least squares.
-    """
-    normals, gaps = (
-        np.vstack([directions, -directions]),
-        np.concatenate([low - values, values - high]),
-    )
-    lengths = np.linalg.norm(normals, axis=1)
-    kept = np.isfinite(gaps) & (lengths > 0)
-    normals, gaps = normals[kept] / lengths[kept, np.newaxis], gaps[kept] / lengths[kept]
-    if not (gaps > 0).any():
-        return np.zeros(directions.shape[1]), np.empty(0, dtype=int)
-    system = np.vstack([normals.T, gaps / gaps.max()])
-    target = np.append(np.zeros(len(system) - 1), 1)
-    active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps))[0] > 0
-    # The active set is all that is taken: solving on it again keeps digits that the dual loses.
-    shift = np.linalg.lstsq(normals[active], gaps[active])[0]
-    return shift, np.unique(np.flatnonzero(kept)[active] % len(values))
+    def __init__(self, directions: Array, low: Array, high: Array) -> None:
+        limits, lengths = (
+            np.concatenate([low, -high]),
+            np.tile(np.linalg.norm(directions, axis=1), 2),
+        )
+        kept = np.flatnonzero(np.isfinite(limits) & (lengths > 0))
+        self._nodes, self._scales = (
+            kept % len(low),
+            np.where(kept < len(low), 1, -1) / lengths[kept],
+        )
+        self._limits = limits[kept] / lengths[kept]
+        self._normals = directions[self._nodes] * self._scales[:, np.newaxis]
+
+    def nearest(self, values: Array) -> tuple[Array, Array]:
+        """The shortest such u, and the values that it holds at a bound.
+
+        This is Lawson and Hanson's least-distance problem: one non-negative least squares.
+        """
+        normals, gaps = self._normals, self._limits - values[self._nodes] * self._scales
+        if not (gaps > 0).any():
+            return np.zeros(normals.shape[1]), np.empty(0, dtype=int)
+        system = np.vstack([normals.T, gaps / gaps.max()])
+        target = np.append(np.zeros(len(system) - 1), 1)
+        active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps))[0] > 0
+        # The active set is all that is taken: solving on it again keeps digits that the dual loses.
+        shift = np.linalg.lstsq(normals[active], gaps[active])[0]
+        return shift, np.unique(self._nodes[active])
 
 
 def accelerated_descent(

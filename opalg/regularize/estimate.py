@@ -54,6 +54,11 @@ class Estimate:
             raise DataError(f"{x!r} is no unknown of the equation that was solved")
         return replace(self, _shown=(x,))
 
+    def _summary(self, kind: str, facts: Mapping[str, str]) -> str:
+        lines = {**facts, "backend": type(self.backend).__name__, "error": f"{self.error:.1e}"}
+        rows = (f"  {name:<19} {value}" for name, value in lines.items())
+        return "\n".join([f"{kind} in {self.space}", *rows])
+
     @cached_property
     def _best(self) -> Vector:
         return _stacked([with_error(self._parts[x], self._error) for x in self._shown])

@@ -56,15 +56,15 @@ class Family:
 
     def solution(self, choice: Choice, spectrum: Array, projections: Array) -> Array:
         """Its coordinates along the right singular vectors."""
-        return np.asarray(self._gains(spectrum, choice.alpha) * np.sqrt(spectrum) * projections)
+        return np.asarray(self.gains(spectrum, choice.alpha) * np.sqrt(spectrum) * projections)
 
     def at(self, alphas: Array) -> Fits:
         """The fits at these values of α, which must be candidates if the family is discrete."""
         spectrum, projections = self.problem.spectrum, self.problem.projections
-        gains = self._gains(spectrum, alphas[:, np.newaxis])
+        gains = self.gains(spectrum, alphas[:, np.newaxis])
         return Fits(self, alphas, gains * (np.sqrt(spectrum) * projections), gains * spectrum)
 
-    def _gains(self, spectrum: Array, alpha: Array | float) -> Array:
+    def gains(self, spectrum: Array, alpha: Array | float) -> Array:
         gains = np.broadcast_to(self.filter(spectrum, alpha), np.broadcast(spectrum, alpha).shape)
         if not np.isfinite(gains).all():
             raise DataError("the filter of the scheme gives NaN or infinite values")

@@ -21,7 +21,7 @@ from opalg.discrete.lowering import Lowering
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import IllPosedError
 from opalg.regularize.bounds import Bounds
-from opalg.regularize.constrained import Nodes, accelerated_descent, multipliers, nearest_feasible
+from opalg.regularize.constrained import Nodes, Polytope, accelerated_descent, multipliers
 from opalg.regularize.penalties import Piece
 from opalg.spaces import Finite
 
@@ -154,18 +154,9 @@ class Projected:
         bounds: dict[Unknown, Bounds],
         lowering: Lowering,
     ) -> None:
-        to_values, lows, highs = [], [], []
-        for x, limits in bounds.items():
-            if isinstance(x.space, Finite):
-                to_values.append(to_coordinates[x] / x.space.root_weights[:, np.newaxis])
-            else:
-                basis = lowering.basis(x.space)
-                nodes = np.append(basis.rule()[0], [basis.space.a, basis.space.b])
-                to_values.append(basis.at(nodes) @ to_coordinates[x])
-            lows.append(np.broadcast_to(limits.low, len(to_values[-1])))
-            highs.append(np.broadcast_to(limits.high, len(to_values[-1])))
+        nodes = [own.at_nodes(lowering, x.space, to_coordinates[x]) for x, own in bounds.items()]
         self.form = form
-        self.table, self.low, self.high = map(np.concatenate, (to_values, lows, highs))
+        self.table, self.low, self.high = map(np.concatenate, zip(*nodes, strict=True))
 
     def allows(self, solution: Array) -> bool:
         values = self.table @ solution
@@ -176,8 +167,8 @@ class Projected:
         alpha = max(alpha, 1e-18 * form.spectrum.max(initial=0)) or 1.0
         free_minimum = form.filtered(1 / (alpha + form.spectrum))
         spread = form.spread(np.diag((alpha + form.spectrum) ** -0.5), alpha**-0.5, 1.0)
-        shift, self._held = nearest_feasible(
-            table @ free_minimum, table @ spread, self.low, self.high
+        shift, self._held = Polytope(table @ spread, self.low, self.high).nearest(
+            table @ free_minimum
         )
         self._solution: Array = free_minimum + spread @ shift
         values = table @ self._solution

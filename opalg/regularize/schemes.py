@@ -102,8 +102,7 @@ class Scheme(ABC):
         plain = self.with_penalty(None)
         factor, B = unscaled(penalty)
         if not isinstance(B, Derivative):
-            inverse = B.operator**-B.exponent if _is_inverse(B) else B.inv
-            return inverse / factor @ plain(K @ inverse / factor)
+            return inverse_of(penalty) @ plain(K @ inverse_of(penalty))
         # The polynomials are fitted freely, and the scheme sees what they leave of the data.
         N, J = polynomials(B.domain, B.order), antiderivative(B.domain, B.order) / factor
         free = N @ Tikhonov(0)(K @ N)
@@ -261,6 +260,17 @@ class ConjugateGradient(_Stepwise):
         raise PropertyError(_NOT_LINEAR)
 
 
+def as_scheme(scheme: object) -> Scheme | None:
+    """The `scheme` argument of a call that computes, once it is known to be fit for that."""
+    if isinstance(scheme, Rule):
+        raise DataError(f"a rule goes inside a scheme, as in Tikhonov({scheme!r})")
+    if scheme is not None and not isinstance(scheme, Scheme):
+        raise DataError(f"scheme must be one such as Tikhonov(1e-6), not {scheme!r:.40}")
+    if scheme and scalars.is_symbolic(scheme.given):
+        raise DataError(f"the scheme needs a number for alpha, not the scalar {scheme.given}")
+    return scheme
+
+
 _NOT_LINEAR = "ConjugateGradient is not linear in the data, so it is no operator; use it in solve"
 
 
@@ -288,6 +298,12 @@ def _geometric_sum(x: Array, count: Array | int) -> Array:
     with np.errstate(all="ignore"):
         left = np.where(x < 0.5, -np.expm1(count * np.log1p(-x)), 1 - (1 - x) ** count)
         return np.where(x > 0, left / x, count)
+
+
+def inverse_of(penalty: Operator) -> Operator:
+    """B⁻¹. That of Ω^(−s) is Ω^s, whether or not Ω is known to be injective."""
+    factor, B = unscaled(penalty)
+    return (B.operator**-B.exponent if _is_inverse(B) else B.inv) / factor
 
 
 def _is_inverse(operator: Operator) -> TypeGuard[Power]:

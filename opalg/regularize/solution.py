@@ -143,6 +143,4 @@ class Solution(Estimate):
             lines["degrees of freedom"] = f"{self.freedom:.1f}"
         if family is not None:
             lines["residual"] = f"{family.at(np.array([self.alpha])).residual_norm[0]:.3g}"
-        lines |= {"backend": type(self.backend).__name__, "error": f"{self.error:.1e}"}
-        rows = (f"  {name:<19} {value}" for name, value in lines.items())
-        return "\n".join([f"Solution in {self.space}", *rows])
+        return self._summary("Solution", lines)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from opalg.algebra.equations import Eq, System, Unknown
-from opalg.algebra.scalars import is_symbolic
 from opalg.discrete.backend import Backend
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise, noise_of
@@ -13,8 +12,8 @@ from opalg.discrete.refinement import Problem, refine, resume
 from opalg.errors import DataError
 from opalg.regularize.bounds import Bounds, bounds_of
 from opalg.regularize.regularized import Regularized
-from opalg.regularize.rules import Discrepancy, Rule
-from opalg.regularize.schemes import Scheme, Tikhonov
+from opalg.regularize.rules import Discrepancy
+from opalg.regularize.schemes import Scheme, Tikhonov, as_scheme
 from opalg.regularize.solution import Solution
 from opalg.regularize.well_posed import WellPosed, is_well_posed
 from opalg.spaces import is_finite
@@ -39,12 +38,7 @@ def solve(
     either may be None. `noise_std` or `noise_cov` weights the residual.
     """
     system = System.of(equation)
-    if isinstance(scheme, Rule):
-        raise DataError(f"a rule goes inside a scheme, as in Tikhonov({scheme!r})")
-    if scheme is not None and not isinstance(scheme, Scheme):
-        raise DataError(f"scheme must be one such as Tikhonov(1e-6), not {scheme!r:.40}")
-    if scheme and is_symbolic(scheme.given):
-        raise DataError(f"solve needs a number for alpha, not the scalar {scheme.given}")
+    scheme = as_scheme(scheme)
     limits = bounds_of(system, bounds)
     noises = noise_of([y.space for y in system.data], noise_std, noise_cov)
     if scheme and isinstance(scheme.rule, Discrepancy) and not all(own.known for own in noises):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from opalg.tracing.formula import Formula
+from opalg.tracing.tracer import COMPARISONS
 
 # The partial derivatives of each operation, from its value and its operands.
 _PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
@@ -29,22 +30,32 @@ _PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     np.tanh: lambda f, x: (1 - f * f,),
     np.arctan: lambda f, x: (1 / (1 + x * x),),
 }
+# At a kink these take one side. So do their own derivatives, which is what a limit needs.
+_AT_KINKS: dict[Any, Callable[..., tuple[Any, ...]]] = {
+    np.absolute: lambda f, x: (np.where(x < 0, -1.0, 1.0),),
+    np.minimum: lambda f, x, y: (np.where(x < y, 1.0, 0.0), np.where(x < y, 0.0, 1.0)),
+    np.maximum: lambda f, x, y: (np.where(x < y, 0.0, 1.0), np.where(x < y, 1.0, 0.0)),
+    np.where: lambda f, test, x, y: (0.0, np.where(test, 1.0, 0.0), np.where(test, 0.0, 1.0)),
+}
 
 
-def is_differentiable(formula: Formula) -> bool:
-    """Whether every step has a known derivative."""
-    return all(step.operation in _PARTIALS for step in formula.steps)
+def is_differentiable(formula: Formula, piecewise: bool = False) -> bool:
+    """Whether every step has a known derivative; if `piecewise`, away from kinks."""
+    known = {*_PARTIALS, *_AT_KINKS, *COMPARISONS} if piecewise else _PARTIALS
+    return all(step.operation in known for step in formula.steps)
 
 
-def slope(formula: Formula, x: Any) -> Any:
-    """The derivative of a formula of one number. Trace this to get it as a formula."""
-    values = [x, *formula.constants]
-    slopes: dict[int, Any] = {0: 1.0}  # constants have none
+def slope(formula: Formula, *inputs: Any, argument: int = 0) -> Any:
+    """The derivative with respect to one of the inputs. Trace this to get it as a formula."""
+    values = [*inputs, *formula.constants]
+    slopes: dict[int, Any] = {argument: 1.0}  # constants have none
     for slot, (operation, operands) in enumerate(formula.steps, start=len(values)):
         arguments = [values[operand] for operand in operands]
         with np.errstate(all="ignore"):
             values.append(operation(*arguments))
-            partials = _PARTIALS[operation](values[slot], *arguments)
+            if operation in COMPARISONS:
+                continue
+            partials = (_PARTIALS | _AT_KINKS)[operation](values[slot], *arguments)
         pairs = zip(partials, operands, strict=True)
         terms = [partial * slopes[operand] for partial, operand in pairs if operand in slopes]
         if terms:
