@@ -109,7 +109,7 @@ class _Conditioning(Problem[_Answer, Posterior]):
         parameters: dict[str, float] = {}
         for belief in self.model.beliefs:
             if isinstance(belief.prior, Smooth):
-                length = belief.prior.length(belief.unknown.space, inference.mixture.best_rung)
+                length = belief.prior.length(belief.unknown.space, inference.mixture.best)
                 parameters.setdefault("length", length)
         if inference.correlation_length:
             parameters["noise_length"] = inference.correlation_length

@@ -13,6 +13,7 @@ from opalg.bayes.conditioned import condition
 from opalg.bayes.conditioning import Fit
 from opalg.bayes.glances import probes
 from opalg.bayes.inference import Inferrer
+from opalg.bayes.ladder import PLAIN
 from opalg.bayes.laws import Gaussians, directly
 from opalg.bayes.model import Model
 from opalg.bayes.posterior import within_bounds
@@ -88,7 +89,7 @@ def gibbs(
     plain, guess = replace(statement, scheme=None), variance.squares / variance.freedom
     for is_last in (False, True):
         pilot, inferrer = _pilot(_with_variance(plain, guess), model, statement.noises)
-        fit = inferrer.fit(inferrer.whitened(), 0, level=False)
+        fit = inferrer.fit(inferrer.whitened(), PLAIN, level=False)
         variances, z = _run(fit.form, variance, draws, chains, rng)
         typical = float(np.median(variances))
         if is_last or not inferrer.lowering.bases or 0.5 < typical / guess < 2:
@@ -194,7 +195,7 @@ def _averaged(statement: Statement, inferrer: Inferrer, variances: Array) -> Gau
         components = [regularized(mean, choice).law.components[0] for mean in means]
     else:
         levels = map(inferrer.whitened().at_noise_level, map(np.sqrt, means))
-        components = [inferrer.fit(reduced, 0, level=False).parts() for reduced in levels]
+        components = [inferrer.fit(reduced, PLAIN, level=False).parts() for reduced in levels]
     weights = np.array([len(stratum) for stratum in strata]) / variances.size
     prior_means = [belief.mean for belief in inferrer.model.beliefs]
     return Gaussians(components, weights, prior_means, are_alike=False)

@@ -11,9 +11,9 @@ import numpy as np
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.evidence import Level
-from opalg.bayes.lengths import SIGNIFICANT, Mixture
+from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, step_near
+from opalg.bayes.lengths import SIGNIFICANT, Average
 from opalg.bayes.model import Model
-from opalg.bayes.priors import LOWEST_RUNG, rung_near
 from opalg.bayes.variance import InverseGamma
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
@@ -34,17 +34,17 @@ _FEWEST_FOR_A_LEVEL = 5
 class Inference:
     """`levels` are the fitted factors on the noise of each equation.
 
-    `white_rung` is the best rung under white noise. `unfinished` says that the residuals
+    `white_step` is the best step under white noise. `unfinished` says that the residuals
     have a pattern which a finer basis might explain, and `is_lost` that they have one
     which neither the shortest length nor a correlation of the noise does.
     """
 
-    mixture: Mixture
+    mixture: Average
     levels: Array
     correlation_length: float
     alpha: float
     log_evidence: float
-    white_rung: int
+    white_step: int
     is_surely_white: bool
     unfinished: bool
     is_lost: bool
@@ -71,7 +71,7 @@ class Inferrer:
             (sum(view.sizes), belief.unknown.is_complex)
             for belief, view in zip(model.beliefs, self.views, strict=True)
         ]
-        self._terms: dict[tuple[int, int], Term] = {}
+        self._terms: dict[tuple[int, Rung], Term] = {}
         self._reductions: dict[float, tuple[list[Reduced], float]] = {}
 
     def with_noises(self, noises: Sequence[Noise]) -> "Inferrer":
@@ -84,7 +84,7 @@ class Inferrer:
         """All the readings, with their noise as it was given."""
         return Reduced.stack(self._reduced(0.0)[0])
 
-    def fit(self, reduced: Reduced, rung: int, level: Level) -> Fit:
+    def fit(self, reduced: Reduced, rung: Rung, level: Level) -> Fit:
         return Fit([self._term(index, rung) for index in range(len(self.views))], reduced, level)
 
     def infer(self, alpha: float, variance: InverseGamma | None) -> Inference:
@@ -103,23 +103,23 @@ class Inferrer:
         mixture, length = white, 0.0
         ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
-        suspect = pattern > 1 or 10 * white.average(lambda fit: fit.freedom) > parts[0].count
+        suspect = pattern > 1 or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
         if alone and self.correlate and suspect and not unfinished and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
-            levels = np.sqrt(mixture.average(lambda fit: fit.noise_variance)).reshape(1)
+            levels = np.sqrt(mixture.of(lambda fit: fit.noise_variance)).reshape(1)
         return Inference(
             mixture,
             levels,
             length,
             alpha,
             -mixture.deviance / 2 + sum(map(self._change_of_measure, self.noises, parts)),
-            white.best_rung,
+            white.best_step,
             ruled_out,
             unfinished,
             is_lost=pattern > _CLEAR
             and not (unfinished or length)
-            and white.best_rung == LOWEST_RUNG,
+            and white.best_step == LOWEST_STEP,
         )
 
     def _reduced(self, alpha: float) -> tuple[list[Reduced], float]:
@@ -134,40 +134,48 @@ class Inferrer:
         row, data = self.rows[equation], self.data[equation]
         return reduce_readings(self.lowering, row, data, whitener, self.columns)
 
-    def _mix(self, reduced: Reduced, level: Level, start: int | None) -> Mixture:
-        return Mixture.climb(partial(self.fit, reduced, level=level), self.model.ladder, start)
+    def _mix(
+        self, reduced: Reduced, level: Level, start: int | None, screen: bool = False
+    ) -> Average:
+        return Average.climb(
+            partial(self.fit, reduced, level=level), self.model.ladder, start, screen
+        )
 
-    def _term(self, index: int, rung: int) -> Term:
+    def _term(self, index: int, rung: Rung) -> Term:
         belief = self.model.beliefs[index]
-        key = index, rung if belief.is_smooth else 0
+        key = index, rung if belief.is_smooth else PLAIN
         if key not in self._terms:
             self._terms[key] = belief.term(self.views[index], rung)
         return self._terms[key]
 
-    def _fit_white(self, reduced: Reduced, level: Level) -> tuple[Mixture, float]:
+    def _fit_white(self, reduced: Reduced, level: Level) -> tuple[Average, float]:
         """The mixture with no correlation in the noise, and the pattern in its residuals."""
-        mixture = self._mix(reduced, level, self.hint.white_rung if self.hint else None)
+        mixture = self._mix(reduced, level, self.hint.white_step if self.hint else None)
         pattern = self._pattern(mixture)
         # A fast signal gains nothing from a slightly shorter length, but much from a short one.
-        shortest = rung_near(6 / max(size for size, _ in self.columns))
-        if pattern > _CLEAR and self.model.ladder.open and shortest < min(0, *mixture.fits):
+        shortest = step_near(6 / max(size for size, _ in self.columns))
+        if (
+            pattern > _CLEAR
+            and self.model.ladder.open
+            and shortest < min(0, mixture.best_step, *(rung.step for rung in mixture.fits))
+        ):
             short = self._mix(reduced, level, shortest)
             if short.deviance < mixture.deviance - SIGNIFICANT:
                 return short, self._pattern(short)
         return mixture, pattern
 
-    def _fit_levels(self, parts: list[Reduced], unknown: Array) -> tuple[Mixture, Array]:
+    def _fit_levels(self, parts: list[Reduced], unknown: Array) -> tuple[Average, Array]:
         """A level for each equation, by MacKay's fixed point of the evidence."""
         counts = np.array([part.count for part in parts])
         sizes = np.array([norm(part.data) for part in parts]) / np.sqrt(counts)
         if ((counts < _FEWEST_FOR_A_LEVEL) | (sizes == 0))[unknown].any():
             raise DataError("an equation has too few readings to show its noise; give noise_std")
         levels = self.previous.levels if self.previous else np.where(unknown, sizes / 10, 1)
-        start = self.hint.white_rung if self.hint else None
+        start = self.hint.white_step if self.hint else None
         for _ in range(40):
             scaled = list(map(Reduced.at_noise_level, parts, levels))
             mixture = self._mix(Reduced.stack(scaled), False, start)
-            start = mixture.best_rung
+            start = mixture.best_step
             residuals = np.array([norm(p.design @ mixture.seen - p.data) for p in scaled])
             freedom = np.array([_freedom(mixture, part) for part in scaled])
             factors = np.where(unknown, residuals / np.sqrt((counts - freedom).clip(0.5)), 1)
@@ -176,7 +184,7 @@ class Inferrer:
             levels = np.maximum(levels * factors, 1e-10 * sizes * unknown)
         return mixture, levels
 
-    def _correlate(self, white: Mixture) -> tuple[Mixture, float, bool]:
+    def _correlate(self, white: Average) -> tuple[Average, float, bool]:
         """The best exponential correlation of the noise, if the evidence clearly prefers one.
 
         Gives the mixture, the length, and whether correlation is ruled out beyond doubt.
@@ -184,27 +192,25 @@ class Inferrer:
         space = self.noises[0].space
         if not _is_series(space) or not np.diff(space.t[space.order]).all():
             return white, 0.0, True
-        tried: dict[float, Mixture] = {}
-        last, lowest = white, white.deviance
+        tried: dict[float, tuple[Average, Reduced]] = {}
+        last, lowest = white, white.plain_deviance
         for share in _CORRELATION_LENGTHS:
             length = share * float(np.ptp(space.t))
             reduced = self._reduce(
                 0, replace(self.noises[0], length=length).whitener(self.lowering)
             )
-            start = last.best_rung if self.hint else None
-            last = tried[length] = self._mix(reduced, True, start)
-            lowest = min(lowest, last.deviance)
-            if last.deviance > lowest + _HOPELESS:
+            last = self._mix(reduced, True, last.best_step, screen=True)
+            tried[length], lowest = (last, reduced), min(lowest, last.plain_deviance)
+            if last.plain_deviance > lowest + _HOPELESS:
                 break  # longer ones are worse still
-        length = min(tried, key=lambda length: tried[length].deviance)
-        gain = white.deviance - tried[length].deviance
-        return (
-            (tried[length], length, False)
-            if gain > SIGNIFICANT
-            else (white, 0.0, gain < -_HOPELESS)
-        )
+        length = min(tried, key=lambda length: tried[length][0].plain_deviance)
+        best, reduced = tried[length]
+        if (gain := white.plain_deviance - best.plain_deviance) > 0:
+            best = self._mix(reduced, True, best.best_step)
+            gain = white.deviance - best.deviance
+        return (best, length, False) if gain > SIGNIFICANT else (white, 0.0, gain < -_HOPELESS)
 
-    def _pattern(self, mixture: Mixture) -> float:
+    def _pattern(self, mixture: Average) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""
         noise = self.noises[0]
         if not _is_series(noise.space) or noise.cov is not None:
@@ -237,6 +243,6 @@ def _is_series(space: object) -> TypeGuard[Points]:
     return isinstance(space, Points) and not space.dimension
 
 
-def _freedom(mixture: Mixture, part: Reduced) -> float:
+def _freedom(mixture: Average, part: Reduced) -> float:
     """How many parameters these readings pay for."""
-    return float(mixture.average(lambda fit: norm(part.design @ fit.seen(fit.spreads)) ** 2))
+    return float(mixture.of(lambda fit: norm(part.design @ fit.seen(fit.spreads)) ** 2))

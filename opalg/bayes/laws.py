@@ -134,7 +134,8 @@ class Gaussians:
         return replace(self, components=components, freedom=freedom)
 
     def differentiates(self, index: int, order: int) -> bool:
-        return has_derivative(self.components[0][index].root.covariance, order)
+        roots = dict.fromkeys(component[index].root for component in self.components)
+        return all(has_derivative(root.covariance, order) for root in roots)
 
     def mean(self, index: int, order: int = 0) -> Vector:
         view, prior_mean = self.views[index], self.prior_means[index]

@@ -1,69 +1,99 @@
-"""A mixture of fits over the lengths of a smooth prior."""
+"""A mixture of fits over the shapes and lengths of a smooth prior."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit
-from opalg.bayes.priors import LOWEST_RUNG
+from opalg.bayes.ladder import LOWEST_STEP, Ladder, Rung, Shape
 
 SIGNIFICANT = 4.0  # the fall in −2 log evidence that earns a shorter length or a correlation
 _IGNORED = 28.0  # a weight of 1e-6
+_SPARED = 14.0  # the other shapes are followed that much less far
 
 
 @dataclass(frozen=True)
-class Ladder:
-    """The rungs of lengths: `count` of them from 0, and more below if it is `open`."""
+class Average:
+    """The fits that matter, by rung. `deviance` is −2 log evidence of them all.
 
-    count: int
-    open: bool
+    `best_step` is that of the likeliest length of the plain shape, whether it matters or not,
+    and `plain_deviance` is the deviance there.
+    """
 
-
-@dataclass(frozen=True)
-class Mixture:
-    """The fits that matter, by rung. `deviance` is −2 log evidence of them all."""
-
-    fits: Mapping[int, Fit]
+    fits: Mapping[Rung, Fit]
     weights: Array
     deviance: float
+    best_step: int
+    plain_deviance: float
 
     @staticmethod
-    def climb(fit_at: Callable[[int], Fit], ladder: Ladder, start: int | None) -> "Mixture":
-        """Fit every rung, or with a `start` only those around it that have any weight."""
-        fits = {rung: fit_at(rung) for rung in (range(ladder.count) if start is None else [start])}
+    def climb(
+        fit_at: Callable[[Rung], Fit], ladder: Ladder, start: int | None, screen: bool
+    ) -> "Average":
+        """Fit every plain rung, or with a `start` only those around it that have any weight.
 
-        def matters(rung: int) -> bool:
-            return fits[rung].deviance < min(fit.deviance for fit in fits.values()) + _IGNORED
-
-        def is_earned(rung: int) -> bool:
-            return rung >= 0 or fits[rung].deviance < fits[rung + 1].deviance - SIGNIFICANT
-
-        while (top := max(fits)) + 1 < ladder.count and (matters(top) or len(fits) == 1):
-            fits[top + 1] = fit_at(top + 1)
-        floor = LOWEST_RUNG if ladder.open else 0
-        while (bottom := min(fits)) > floor and matters(bottom) and is_earned(bottom):
-            fits[bottom - 1] = fit_at(bottom - 1)
-        while min(fits) < max(fits) and not is_earned(min(fits)):
-            del fits[min(fits)]
-
-        kept = {rung: fits[rung] for rung in sorted(fits) if matters(rung)}
-        logs = np.array([-fit.deviance / 2 for fit in kept.values()])
-        total = float(scipy.special.logsumexp(logs))
-        return Mixture(kept, np.exp(logs - total), -2 * (total - np.log(ladder.count)))
+        The other shapes follow, unless this is only to `screen` a model of the noise.
+        """
+        plain = _climbed(partial(_on, fit_at, Shape.PLAIN), ladder, start, np.inf)
+        best_step = min(plain, key=lambda step: plain[step].deviance)
+        fits = {Rung(Shape.PLAIN, step): fit for step, fit in plain.items()}
+        best = plain[best_step]
+        if ladder.open and not screen:
+            # A smoother kernel needs a shorter length for the same features.
+            near = max(best_step - 2, min(best_step - 1, 0), LOWEST_STEP)
+            for shape in (Shape.SILKY, Shape.TAPERED):
+                own = _climbed(partial(_on, fit_at, shape), ladder, near, best.deviance - _SPARED)
+                fits |= {Rung(shape, step): fit for step, fit in own.items()}
+            if ladder.count - 1 in plain:
+                fits[Rung(Shape.LINE, 0)] = fit_at(Rung(Shape.LINE, 0))
+        logs = {rung: ladder.log_prior(rung) - fit.deviance / 2 for rung, fit in fits.items()}
+        kept = {rung: log for rung, log in logs.items() if log > max(logs.values()) - _IGNORED / 2}
+        total = float(scipy.special.logsumexp(list(kept.values())))
+        weights = np.exp(np.array(list(kept.values())) - total)
+        return Average(
+            {rung: fits[rung] for rung in kept}, weights, -2 * total, best_step, best.deviance
+        )
 
     @property
-    def best_rung(self) -> int:
+    def best(self) -> Rung:
         return list(self.fits)[int(np.argmax(self.weights))]
 
-    def average(self, quantity: Callable[[Fit], Array | float]) -> Array:
+    def of(self, quantity: Callable[[Fit], Array | float]) -> Array:
         pairs = zip(self.weights, self.fits.values(), strict=True)
         return np.asarray(sum(weight * quantity(fit) for weight, fit in pairs))
 
     @cached_property
     def seen(self) -> Array:
         """The mean of the real numbers that the data see."""
-        return self.average(lambda fit: fit.seen(fit.means))
+        return self.of(lambda fit: fit.seen(fit.means))
+
+
+def _on(fit_at: Callable[[Rung], Fit], shape: Shape, step: int) -> Fit:
+    return fit_at(Rung(shape, step))
+
+
+def _climbed(
+    fit_at: Callable[[int], Fit], ladder: Ladder, start: int | None, rival: float
+) -> dict[int, Fit]:
+    """The fits of one shape. `rival` is the least deviance of another."""
+    fits = {step: fit_at(step) for step in (range(ladder.count) if start is None else [start])}
+
+    def matters(step: int) -> bool:
+        least = min(fit.deviance for fit in fits.values())
+        return fits[step].deviance == least or fits[step].deviance < min(least, rival) + _IGNORED
+
+    def is_earned(step: int) -> bool:
+        return step >= 0 or fits[step].deviance < fits[step + 1].deviance - SIGNIFICANT
+
+    while (top := max(fits)) + 1 < ladder.count and matters(top):
+        fits[top + 1] = fit_at(top + 1)
+    floor = LOWEST_STEP if ladder.open else 0
+    while (bottom := min(fits)) > floor and matters(bottom) and is_earned(bottom):
+        fits[bottom - 1] = fit_at(bottom - 1)
+    while min(fits) < max(fits) and not is_earned(min(fits)):
+        del fits[min(fits)]
+    return dict(sorted(fits.items()))

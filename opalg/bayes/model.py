@@ -24,8 +24,8 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
-from opalg.bayes.lengths import Ladder
-from opalg.bayes.priors import RUNGS, Gaussian, Prior, Smooth
+from opalg.bayes.ladder import STEPS, Ladder, Rung
+from opalg.bayes.priors import Gaussian, Prior, Smooth
 from opalg.bayes.roots import Root
 from opalg.bayes.viewpoints import Viewpoint
 from opalg.discrete.lowering import Lowering
@@ -77,7 +77,7 @@ class Belief:
             return [self.column[equation]]
         return list(split_direct(self.column[equation], view.sites))[not view.in_basis :]
 
-    def term(self, view: Viewpoint, rung: int) -> Term:
+    def term(self, view: Viewpoint, rung: Rung) -> Term:
         x, covariance = self.unknown, self.covariance
         if isinstance(self.prior, Smooth):
             covariance = self.prior.covariance(x.space, rung)
@@ -112,7 +112,7 @@ class Model:
     @cached_property
     def ladder(self) -> Ladder:
         lengths = [b.prior.lengths for b in self.beliefs if isinstance(b.prior, Smooth)]
-        counts = [RUNGS if own is None else len(own) for own in lengths]
+        counts = [STEPS if own is None else len(own) for own in lengths]
         return Ladder(max(counts, default=1), any(own is None for own in lengths))
 
     @property

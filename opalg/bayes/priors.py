@@ -1,6 +1,6 @@
 """What is believed about an unknown before the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,22 +12,12 @@ from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector, VectorLike
 from opalg.arrays import Array, as_array, as_generator, as_scalar
+from opalg.bayes.ladder import Rung, default_covariance, default_length
 from opalg.bayes.prior_draws import Sampler
 from opalg.discrete.noise import as_covariance
 from opalg.errors import DataError, SpaceError
 from opalg.kernels import matern
-from opalg.spaces import L2, Box, Euclidean, Finite, Space
-
-# The default lengths are rungs 0 to 9 of a ladder from 0.03 to 2 domain lengths.
-RUNGS = 10
-LOWEST_RUNG = -12
-_SHORTEST, _LONGEST = 0.03, 2.0
-
-
-def rung_near(share: float) -> int:
-    """The rung whose length is nearest to this share of the domain."""
-    rung = (RUNGS - 1) * np.log(share / _SHORTEST) / np.log(_LONGEST / _SHORTEST)
-    return max(round(float(rung)), LOWEST_RUNG)
+from opalg.spaces import Euclidean, Space
 
 
 class Prior:
@@ -69,11 +59,11 @@ class Flat(Prior):
 
 @dataclass(frozen=True, eq=False)
 class Smooth(Prior):
-    """Matérn-5/2 priors about `mean`, of many amplitudes and lengths, averaged by their evidence.
+    """Gaussian priors about `mean`, of many amplitudes and lengths, averaged by their evidence.
 
-    `lengths` are in the units of the space's coordinate. By default they run from 0.03 to 2
-    times the extent of the space, and further down while the data ask for it. In several variables,
-    distances are by default measured in the extent of each axis.
+    `lengths` are those of Matérn-5/2 kernels, in the units of the space's coordinate. By default
+    they run from 0.03 to 2 times the extent of each axis, and further down while the data ask for
+    it; and smoother kernels, tapered ones and a straight line take part too.
     """
 
     mean: VectorLike = 0
@@ -86,21 +76,14 @@ class Smooth(Prior):
                 raise DataError(f"lengths must be positive, not {lengths[0]:g}")
             vars(self)["lengths"] = lengths
 
-    def length(self, space: Space, rung: int) -> float:
+    def length(self, space: Space, rung: Rung) -> float:
         """The length on this rung of the ladder."""
-        if self.lengths is not None:
-            return float(self.lengths[np.clip(rung, 0, len(self.lengths) - 1)])
-        if isinstance(space, Finite):
-            extent = float(np.ptp(space.locations, axis=0).max()) or 1.0
-        else:
-            extent = float(np.ptp(space.span)) if isinstance(space, L2) else 1.0
-        return float(extent * _SHORTEST * (_LONGEST / _SHORTEST) ** (rung / (RUNGS - 1)))
+        if self.lengths is None:
+            return default_length(space, rung)
+        return float(self.lengths[np.clip(rung.step, 0, len(self.lengths) - 1)])
 
-    def covariance(self, space: Space, rung: int) -> Operator:
-        """The covariance of unit variance on this rung."""
-        kernel = matern(2.5, self.length(space, rung))
-        if isinstance(space, Box) and self.lengths is None:
-            kernel = replace(
-                kernel, units=tuple(float(np.ptp(axis.span)) for axis in space.factors)
-            )
-        return covariance(kernel, space)
+    def covariance(self, space: Space, rung: Rung) -> Operator:
+        """The covariance on this rung, before its amplitude."""
+        if self.lengths is None:
+            return default_covariance(space, rung)
+        return covariance(matern(2.5, self.length(space, rung)), space)

@@ -11,6 +11,7 @@ from opalg.algebra.operators import Operator
 from opalg.arrays import split_by
 from opalg.bayes.filtering import ORDINARY, Filtering, Raw
 from opalg.bayes.inference import Inference, Inferrer
+from opalg.bayes.ladder import Rung
 from opalg.bayes.laws import Gaussians
 from opalg.bayes.statement import Statement
 from opalg.bayes.variance import InverseGamma
@@ -65,7 +66,7 @@ class Regularizer:
         ordinary = cache(partial(self.inferrer.infer, 0.0, variance))
 
         @cache
-        def filtering(rung: int) -> Filtering:
+        def filtering(rung: Rung) -> Filtering:
             assert scheme is not None
             return Filtering(ordinary().mixture.fits[rung], self._raw, scheme)
 
@@ -74,7 +75,7 @@ class Regularizer:
         elif statement.adds_noise and scheme.given is not None:
             choice = Choice(scheme.given, "given")
         elif choice is None:
-            best = filtering(ordinary().mixture.best_rung)
+            best = filtering(ordinary().mixture.best)
             choice = best.choose(self.inferrer.whitened(), self.is_function)
         is_shifted = statement.adds_noise and choice.alpha
         inference = self.inferrer.infer(choice.alpha, variance) if is_shifted else ordinary()
@@ -87,17 +88,15 @@ class Regularizer:
         law = Gaussians(components, inference.mixture.weights, means)
         outcome = Outcome(inference, law, choice, inference.log_evidence, None)
         if variance:
-            freedom = variance.freedom + fits[inference.mixture.best_rung].form.count
-            after = InverseGamma(
-                freedom, freedom * float(inference.mixture.average(lambda f: f.factor))
-            )
+            freedom = variance.freedom + fits[inference.mixture.best].form.count
+            after = InverseGamma(freedom, freedom * float(inference.mixture.of(lambda f: f.factor)))
             return replace(outcome, law=replace(law, freedom=freedom), variance=after)
         return self._with_variance(outcome, statement.variance) if statement.variance else outcome
 
     def _with_variance(self, outcome: Outcome, prior: InverseGamma) -> Outcome:
         """Of data that are a function, only the leading coordinates along C tell of σ²."""
         inference = outcome.inference
-        fit = inference.mixture.fits[inference.mixture.best_rung]
+        fit = inference.mixture.fits[inference.mixture.best]
         if any(term.scaled for term in fit.terms) or not all(n.cov for n in self.inferrer.noises):
             raise DataError(
                 "with data that are a function, sigma2 needs a Gaussian prior and a noise_cov; "
