@@ -1,11 +1,12 @@
 """How well the default posterior's 95% bands cover the solutions of first-kind problems.
 
-Usage: python benchmarks/bands.py [--seeds N] [--problems SET] [--noise KIND]
+Usage: python benchmarks/bands.py [--seeds N] [--problems SET] [--noise KIND] [--calibration]
 """
 
 import argparse
 
 import numpy as np
+import scipy
 
 import opalg as oa
 from rules import SETS, discretized
@@ -49,12 +50,37 @@ def runs(problem, seeds, noise="white"):
     return np.array(found)
 
 
+def calibration(draws, student, functions):
+    """How often pointwise and simultaneous bands hold a truth that is drawn from the prior."""
+    rng, t, sigma2 = np.random.default_rng(0), np.linspace(0.1, 1, 6), scipy.stats.invgamma(2)
+    X = oa.L2(0, 1) if functions else oa.Points(np.linspace(0, 1, 12), np.full(12, 1 / 12))
+    prior = oa.Gaussian(0, oa.covariance(oa.kernels.matern(1.5, 0.3), X))
+    K, x, hits = oa.volterra(1, X, oa.Points(t)), oa.unknown(X), []
+    s = np.linspace(0, 1, 25) if functions else None
+    for _ in range(draws):
+        level = np.sqrt(sigma2.rvs(random_state=rng)) if student else 1
+        truth = prior.draw(rng) * level
+        equation = oa.Eq(K @ x, np.asarray(K @ truth) + rng.normal(0, 0.02 * level, len(t)))
+        post = oa.posterior(equation, prior, noise_std=0.02, sigma2=sigma2 if student else None)
+        values = truth(s) if functions else np.asarray(truth)
+        each, whole = (post.band(s, simultaneous=own) for own in (False, True))
+        inside = [(low <= values) & (values <= high) for low, high in (each, whole)]
+        hits.append([inside[0].mean(), inside[1].all()])
+    return np.mean(hits, axis=0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--problems", choices=SETS, default="classic")
     parser.add_argument("--noise", choices=NOISES, default="white")
+    parser.add_argument("--calibration", action="store_true")
     given = parser.parse_args()
+    if given.calibration:
+        for student in (False, True):
+            each, whole = calibration(2000, student, functions=True)
+            print(f"Student-t: {student}, pointwise {each:.1%}, simultaneous {whole:.1%}")
+        return
     print("| Problem | Coverage | Width | Median error | Over Tikhonov's best | Worst error |")
     print("|---|---|---|---|---|---|")
     for name, problem in SETS[given.problems].items():

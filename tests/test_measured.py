@@ -92,3 +92,23 @@ def test_fluorescence_lifetime(measured):
     f, offset = oa.unknown(T), oa.columns([1], t) @ oa.unknown(oa.Euclidean(1))
     found = oa.solve(oa.Eq(blur @ decays @ f + offset, table["counts"]), bounds=(0, None))[f].x
     assert oa.inner(found, lambda tau: tau) / oa.inner(found, 1) == pytest.approx(3.05, rel=0.1)
+
+
+def test_the_band_for_the_total_of_a_rock_core(measured):
+    echoes, T = measured("nmr_cpmg.csv"), oa.L2(0.1, 1e4, log=True)
+    K = oa.integral(lambda t, T: np.exp(-t / T), T, oa.Points(echoes["t_ms"]))
+    post = oa.posterior(oa.Eq(K @ oa.unknown(T), echoes["real"]), bounds=(0, None))
+    (low,), (high,) = (oa.functional(1, T) @ post).band()
+    assert 7 < low < 7.18 < high < 7.4
+    assert post.band(np.geomspace(0.1, 1e4, 1000))[0].min() >= 0
+
+
+def test_the_delay_of_the_fluorescence(measured):
+    table, delay = measured("tcspc_atto550.csv"), oa.scalar("delay", real=True)
+    t, T = oa.Points(table["t_ns"]), oa.L2(0.1, 20, log=True)
+    decays = oa.integral(lambda t, tau: np.exp(-t / tau), T, since := oa.Points(t.t - t.t[0]))
+    blur = oa.convolution((t.t + delay, table["irf_counts"]), since, t)
+    model = blur @ decays @ oa.unknown(T) + oa.columns([1], t) @ oa.unknown(oa.Euclidean(1))
+    shape = oa.Relative(np.sqrt(table["counts"] + 1))
+    post = oa.posterior(oa.Eq(model, table["counts"]), noise_std=shape, fit={delay: (-1, 1)})
+    assert post.parameters["delay"] == pytest.approx(0.11, abs=0.05)

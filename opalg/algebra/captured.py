@@ -8,7 +8,7 @@ import copy
 import dis
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -35,9 +35,13 @@ def with_values(thing: Any, values: Mapping[Any, Any]) -> Any:
     """`thing` with these values for the symbols that it holds."""
     import sympy
 
-    return _Rebuilding(lambda own: scalars.coerce(sympy.sympify(own.xreplace(values)))).of(
-        thing, _DEEPEST
-    )
+    value_of = cache(lambda own: scalars.coerce(sympy.sympify(own.xreplace(values))))
+
+    def change(expression: Any) -> Any:
+        shift, rest = expression.as_coeff_Add()  # thousands of lags may share one delay
+        return value_of(rest) + float(shift) if shift else value_of(rest)
+
+    return _Rebuilding(change).of(thing, _DEEPEST)
 
 
 class _Rebuilding:

@@ -22,11 +22,11 @@ from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise
 from opalg.discrete.refinement import NOISY_TOL, Problem, refine
-from opalg.errors import LimitError
+from opalg.errors import ConvergenceError, LimitError
 from opalg.spaces import Box, is_finite
 
 _NEGLIGIBLE = 0.1  # of the standard deviation; the finer answer is several times closer still
-MOST_FUNCTIONS = 4500
+_MOST_FUNCTIONS = 4500
 
 
 def condition(statement: Statement) -> Posterior:
@@ -35,9 +35,17 @@ def condition(statement: Statement) -> Posterior:
         statement = replace(statement, noises=[noise.at_level(1) for noise in statement.noises])
     if statement.scheme and not all(noise.known for noise in statement.noises):
         plain = replace(statement, scheme=None)
-        fitted = refine(_Conditioning(plain, correlate=False), statement.backend, statement.tol)
-        statement = replace(statement, noises=fitted._statement.noises)
-    return refine(_Conditioning(statement), statement.backend, statement.tol)
+        statement = replace(statement, noises=_refined(plain, correlate=False)._statement.noises)
+    return _refined(statement, correlate=True)
+
+
+def _refined(statement: Statement, correlate: bool) -> Posterior:
+    try:
+        return refine(_Conditioning(statement, correlate), statement.backend, statement.tol)
+    except ConvergenceError as error:
+        if not (statement.most_size and isinstance(error.best, Posterior)):
+            raise
+        return error.best
 
 
 @dataclass(frozen=True)
@@ -52,12 +60,12 @@ class _Conditioning(Problem[_Answer, Posterior]):
     default_tol = NOISY_TOL
     most_seams = 0  # the prior smooths them, and direct readings stay out of the basis
     patience = 140
-    most_size = MOST_FUNCTIONS
 
-    def __init__(self, statement: Statement, correlate: bool = True) -> None:
+    def __init__(self, statement: Statement, correlate: bool) -> None:
         self.statement, self.scale = statement, scale_of(statement)
         self.model = model = Model.of(statement.system, statement.priors)
         self.correlate = correlate and statement.noises[0].std is None
+        self.most_size = statement.most_size or _MOST_FUNCTIONS
         others = [*(b.covariance for b in model.beliefs), *(n.cov for n in statement.noises)]
         columns = [operator for belief in model.beliefs for operator in belief.column]
         self.operators = (*columns, *model.data, *filter(None, [*others, self.scale]))
@@ -68,8 +76,8 @@ class _Conditioning(Problem[_Answer, Posterior]):
         if previous and previous.is_exact:
             return previous
         model, noises = self.model, self.statement.noises
-        if model.size(lowering) > MOST_FUNCTIONS:
-            raise LimitError(f"the limit of a posterior is {MOST_FUNCTIONS:,} basis functions")
+        if model.size(lowering) > _MOST_FUNCTIONS:
+            raise LimitError(f"the limit of a posterior is {_MOST_FUNCTIONS:,} basis functions")
         hint = previous.outcome.inference if previous else None
         inferrer = Inferrer(model, noises, lowering, hint, self.correlate)
         outcome = Regularizer(self.statement, inferrer, self.scale).outcome()

@@ -1,7 +1,7 @@
 """Choose scalar symbols by the evidence."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import scipy
 from opalg.algebra.captured import with_values
 from opalg.algebra.expression import Displayed
 from opalg.algebra.scalars import is_symbolic
-from opalg.arrays import Array, as_real
+from opalg.arrays import as_real
 from opalg.bayes.priors import Prior
 from opalg.bayes.result import Posterior
 from opalg.discrete.noise import Relative
@@ -19,7 +19,10 @@ from opalg.progress import counter
 
 _SCAN = 9  # tries for each symbol, before the best of them is improved
 _PRECISION = 1e-4  # of the range
-_FLAT = 1e-7
+_FLAT, _RIPPLE = 1e-7, 1.0  # in −2 log evidence
+_MOST_HALVINGS = 5
+_SIZES = (100, 500, None)
+_SAME = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,24 @@ def bound(argument: Any, values: Mapping[Any, float]) -> Any:
     return with_values(argument, values)
 
 
-def likeliest(fit: Any, posterior_at: Callable[[dict[Any, float]], Posterior]) -> Posterior:
-    """The posterior at those values, within the ranges of `fit`, of greatest evidence."""
+def likeliest(
+    fit: Any, posterior_at: Callable[[dict[Any, float], int | None], Posterior]
+) -> Posterior:
+    """The posterior at those values, within the ranges of `fit`, of greatest evidence.
+
+    Wrong values can make the unknown wild, and its basis huge. So the search keeps to small bases,
+    and is repeated in larger ones only if the winner's evidence turns out to need them.
+    """
     ranges = _ranges(fit)
     with counter("fit") as bar:
-        search = _Search(ranges, posterior_at, bar.update)
-        (search.along_a_line if len(ranges) == 1 else search.in_a_box)()
-    if search.best is None:
-        raise search.failure
-    shares, best = search.best
-    found = {own.symbol: own.at(share) for own, share in zip(ranges, shares, strict=True)}
-    best = replace(
-        best, parameters=Parameters(best.parameters | {s.name: v for s, v in found.items()})
-    )
-    finite = [value for value in search.deviances if np.isfinite(value)]
-    if np.ptp(finite) < _FLAT:
-        raise DataError(
-            f"the evidence does not depend on {', '.join(map(str, found))}; leave out fit"
-        )
+        for most_size in _SIZES:
+            search = _Search(ranges, posterior_at, most_size, bar.update)
+            shares, evidence = search.run()
+            best = posterior_at(found := search.values(shares), None)
+            if abs(best.log_evidence - evidence) < _SAME * max(search.depth, 100):
+                break
+    named = {symbol.name: value for symbol, value in found.items()}
+    best = replace(best, parameters=Parameters(best.parameters | named))
     for own, share in zip(ranges, shares, strict=True):
         if min(share, 1 - share) < 5 * _PRECISION:
             raise ConvergenceError(
@@ -90,58 +93,76 @@ class Parameters(dict[Any, float]):
         return self[str(key)]
 
 
+@dataclass
 class _Search:
     """Over the unit cube. Values at which there is no posterior have no evidence."""
 
-    def __init__(
-        self,
-        ranges: Sequence[_Range],
-        posterior_at: Callable[[dict[Any, float]], Posterior],
-        tick: Callable[[], object],
-    ) -> None:
-        self.ranges, self.posterior_at, self.tick = ranges, posterior_at, tick
-        self.best: tuple[Array, Posterior] | None = None
-        self.deviances: list[float] = []
-        self.failure: Exception = ConvergenceError(
-            "no value in the ranges of fit gives a posterior"
-        )
+    ranges: Sequence[_Range]
+    posterior_at: Callable[[dict[Any, float], int | None], Posterior]
+    most_size: int | None
+    tick: Callable[[], object]
+    tried: dict[tuple[float, ...], float] = field(default_factory=dict)
+    failure: Exception | None = None
+
+    def run(self) -> tuple[tuple[float, ...], float]:
+        """The best point, and its log evidence."""
+        count = len(self.ranges)
+        if count == 1:
+            starts = np.linspace(0, 1, _SCAN)
+        else:
+            starts = scipy.stats.qmc.Halton(count, scramble=False).random(_SCAN * count + 1)[1:]
+        if np.isinf([*map(self.deviance, starts)]).all():
+            assert self.failure is not None
+            raise self.failure
+        if self.depth < _FLAT:
+            names = ", ".join(str(own.symbol) for own in self.ranges)
+            raise DataError(f"the evidence does not depend on {names}; leave out fit")
+        if count == 1:
+            self._along_a_line()
+        else:
+            radii = {"initial_tr_radius": 0.1, "final_tr_radius": _PRECISION}
+            box = [(0, 1)] * count
+            minimize: Any = scipy.optimize.minimize  # its stubs lack this method's options
+            minimize(self.deviance, np.array(self.best), method="COBYQA", bounds=box, options=radii)
+        return self.best, -self.tried[self.best] / 2
+
+    @property
+    def best(self) -> tuple[float, ...]:
+        return min(self.tried, key=self.tried.__getitem__)
+
+    @property
+    def depth(self) -> float:
+        """How much better the best is than a typical try."""
+        finite = [value for value in self.tried.values() if np.isfinite(value)]
+        return float(np.mean(finite) - min(finite)) if len(finite) > 1 else np.inf
+
+    def values(self, shares: Sequence[float]) -> dict[Any, float]:
+        return {own.symbol: own.at(share) for own, share in zip(self.ranges, shares, strict=True)}
 
     def deviance(self, shares: Any) -> float:
-        shares = np.array(shares, ndmin=1)
-        self.tick()
-        try:
-            found = self.posterior_at(
-                {r.symbol: r.at(s) for r, s in zip(self.ranges, shares, strict=True)}
-            )
-        except (ConvergenceError, IllPosedError) as error:
-            self.failure = error
-            return np.inf
-        if self.best is None or found.log_evidence > self.best[1].log_evidence:
-            self.best = shares, found
-        self.deviances.append(-2 * found.log_evidence)
-        return self.deviances[-1]
+        point = tuple(np.clip(np.ravel(shares), 0, 1).tolist())
+        if point not in self.tried:
+            self.tick()
+            try:
+                found = self.posterior_at(self.values(point), self.most_size)
+                self.tried[point] = -2 * found.log_evidence
+            except (ConvergenceError, IllPosedError) as error:
+                self.tried[point], self.failure = np.inf, error
+        return self.tried[point]
 
-    def along_a_line(self) -> None:
-        grid, step = np.linspace(0, 1, _SCAN, retstep=True)
-        best = grid[np.argmin([self.deviance(share) for share in grid])]
-        if self.best is not None:
-            around = max(best - step, 0), min(best + step, 1)
-            with np.errstate(invalid="ignore"):  # a parabola through infinity is passed over
-                scipy.optimize.minimize_scalar(
-                    self.deviance, bounds=around, options={"xatol": _PRECISION}
-                )
-
-    def in_a_box(self) -> None:
-        count = len(self.ranges)
-        for shares in scipy.stats.qmc.Halton(count, scramble=False).random(_SCAN * count + 1)[1:]:
-            self.deviance(shares)
-        if self.best is not None:
-            scipy.optimize.minimize(
-                self.deviance,
-                self.best[0],
-                method="COBYQA",
-                bounds=[(0, 1)] * count,
-                options={"initial_tr_radius": 0.1, "final_tr_radius": _PRECISION},
+    def _along_a_line(self) -> None:
+        """Halve the scan's step around the best until it is plainly one bowl, then descend."""
+        step = 1 / (_SCAN - 1)
+        for _ in range(_MOST_HALVINGS):
+            step /= 2
+            near = self.best[0] + step * np.arange(-3, 4)
+            values = [self.deviance(share) for share in near[(near >= 0) & (near <= 1)]]
+            if np.isfinite(values).all() and (np.diff(values, 2) > -_RIPPLE).all():
+                break
+        around = max(self.best[0] - step, 0), min(self.best[0] + step, 1)
+        with np.errstate(invalid="ignore"):  # a parabola through infinity is passed over
+            scipy.optimize.minimize_scalar(
+                self.deviance, None, around, options={"xatol": _PRECISION}
             )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.evidence import Level
-from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, step_near
+from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, Shape, step_near
 from opalg.bayes.lengths import SIGNIFICANT, Average
 from opalg.bayes.model import Model
 from opalg.bayes.variance import InverseGamma
@@ -137,8 +137,12 @@ class Inferrer:
     def _mix(
         self, reduced: Reduced, level: Level, start: int | None, screen: bool = False
     ) -> Average:
+        """The plain shape will do to `screen` a model of the noise, and for a sharp signal."""
+        shapes = {rung.shape for rung in self.hint.mixture.fits} if self.hint else set(Shape)
+        if screen or (start is not None and start < 0):
+            shapes = set()
         return Average.climb(
-            partial(self.fit, reduced, level=level), self.model.ladder, start, screen
+            partial(self.fit, reduced, level=level), self.model.ladder, start, shapes
         )
 
     def _term(self, index: int, rung: Rung) -> Term:

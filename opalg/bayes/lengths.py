@@ -1,6 +1,6 @@
 """A mixture of fits over the shapes and lengths of a smooth prior."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -32,24 +32,23 @@ class Average:
 
     @staticmethod
     def climb(
-        fit_at: Callable[[Rung], Fit], ladder: Ladder, start: int | None, screen: bool
+        fit_at: Callable[[Rung], Fit], ladder: Ladder, start: int | None, shapes: Collection[Shape]
     ) -> "Average":
         """Fit every plain rung, or with a `start` only those around it that have any weight.
 
-        The other shapes follow, unless this is only to `screen` a model of the noise.
+        Of the other `shapes`, only the lengths near the best of those are tried.
         """
         plain = _climbed(partial(_on, fit_at, Shape.PLAIN), ladder, start, np.inf)
         best_step = min(plain, key=lambda step: plain[step].deviance)
-        fits = {Rung(Shape.PLAIN, step): fit for step, fit in plain.items()}
-        best = plain[best_step]
-        if ladder.open and not screen:
-            # A smoother kernel needs a shorter length for the same features.
-            near = max(best_step - 2, min(best_step - 1, 0), LOWEST_STEP)
-            for shape in (Shape.SILKY, Shape.TAPERED):
+        best, fits = plain[best_step], {Rung(Shape.PLAIN, step): plain[step] for step in plain}
+        # A smoother kernel needs a shorter length for the same features.
+        near = max(best_step - 2, min(best_step - 1, 0), LOWEST_STEP)
+        for shape in (own for own in Shape if own in shapes and ladder.open):
+            if shape is Shape.LINE and ladder.count - 1 in plain:
+                fits[Rung(shape, 0)] = fit_at(Rung(shape, 0))
+            elif shape in (Shape.SILKY, Shape.TAPERED):
                 own = _climbed(partial(_on, fit_at, shape), ladder, near, best.deviance - _SPARED)
                 fits |= {Rung(shape, step): fit for step, fit in own.items()}
-            if ladder.count - 1 in plain:
-                fits[Rung(Shape.LINE, 0)] = fit_at(Rung(Shape.LINE, 0))
         logs = {rung: ladder.log_prior(rung) - fit.deviance / 2 for rung, fit in fits.items()}
         kept = {rung: log for rung, log in logs.items() if log > max(logs.values()) - _IGNORED / 2}
         total = float(scipy.special.logsumexp(list(kept.values())))

@@ -81,7 +81,7 @@ class Belief:
         x, covariance = self.unknown, self.covariance
         if isinstance(self.prior, Smooth):
             covariance = self.prior.covariance(x.space, rung)
-        return Term(Root(view, covariance), x.is_complex, scaled=self.is_smooth)
+        return Term(Root(view, covariance, self.is_smooth), x.is_complex, scaled=self.is_smooth)
 
 
 @dataclass(frozen=True)

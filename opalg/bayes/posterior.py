@@ -44,14 +44,14 @@ def posterior(
     """
     first: dict[int, Statement] = {}
 
-    def at(values: dict[Any, float]) -> Posterior:
+    def at(values: dict[Any, float], most_size: int | None) -> Posterior:
         given = equation, prior, noise_std, noise_cov
         own, belief, std, cov = bound(given, values) if values else given
         statement = Statement.of(own, belief, std, cov, scheme, sigma2, bounds, backend, tol)
         _require_same_reference(first.setdefault(0, statement), statement)
-        return updated(statement)
+        return updated(replace(statement, most_size=most_size))
 
-    return within_bounds(at({}) if fit is None or fit == {} else likeliest(fit, at))
+    return within_bounds(at({}, None) if fit is None or fit == {} else likeliest(fit, at))
 
 
 def within_bounds(free: Posterior) -> Posterior:

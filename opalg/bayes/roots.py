@@ -7,7 +7,7 @@ the basis cannot hold is kept, as the remainder.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +22,10 @@ from opalg.discrete.elements import Computed
 from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.noise import value_scales
 from opalg.discrete.survey import rounding_in
-from opalg.spaces import Points, is_finite
+from opalg.spaces import L2, Points, is_finite
 
 _UNRESOLVABLE = 1e-14
+_LARGEST_REMEMBERED = 160
 _MOST_ANCHORS = 2500
 _MOST_ENTRIES = _MOST_ANCHORS**2
 
@@ -45,14 +46,21 @@ class Loadings(NamedTuple):
 
 
 class Root:
-    """`factor` takes z to the numbers that the data see. With no covariance, z is those numbers."""
+    """`factor` takes z to the numbers that the data see. With no covariance, z is those numbers.
 
-    def __init__(self, view: Viewpoint, covariance: Operator | None) -> None:
+    A covariance that `is_standard` is one of the default prior's, which every call asks for again.
+    """
+
+    def __init__(
+        self, view: Viewpoint, covariance: Operator | None, is_standard: bool = False
+    ) -> None:
         self.view, self.covariance = view, covariance
         if covariance is None:
             self.factor = np.diag(value_scales(view.lowering, view.space))
             return
-        joint = view.covariance_with(covariance, view)
+        joint = (
+            _remembered(view, covariance) if is_standard else view.covariance_with(covariance, view)
+        )
         self.unresolvable = max(_UNRESOLVABLE, *map(rounding_in, walk(covariance)))
         if not isinstance(covariance, Integral) or not covariance.positive or view.sites:
             require_positive(joint, "the prior's covariance", max(1e-9, self.unresolvable))
@@ -148,6 +156,27 @@ class Section(Computed):
         return np.concatenate(
             [self.view.covariance_at(self.covariance, t) @ self.weights for t in rows]
         )
+
+
+def _remembered(view: Viewpoint, covariance: Operator) -> Array:
+    if view.sites or not isinstance(view.space, L2) or view.sizes[0] > _LARGEST_REMEMBERED:
+        return view.covariance_with(covariance, view)
+    lowering = view.lowering
+    slot = _slot(
+        covariance,
+        lowering.backend,
+        lowering.basis(view.space).space,
+        lowering.level,
+        view.sizes[0],
+    )
+    if not slot:
+        slot.append(view.covariance_with(covariance, view))
+    return slot[0]
+
+
+@lru_cache(maxsize=256)
+def _slot(*key: object) -> list[Array]:
+    return []
 
 
 def _scales(covariance: Array, view: Viewpoint) -> Array:

@@ -16,7 +16,10 @@ from opalg.spaces import is_finite
 
 @dataclass(frozen=True)
 class Statement:
-    """`priors` has an entry for each unknown, and `variance` is the prior of σ²."""
+    """`priors` has an entry for each unknown, and `variance` is the prior of σ².
+
+    With a `most_size`, refinement ends there, and what it has reached will do.
+    """
 
     system: System
     priors: dict[Unknown, Any]
@@ -26,6 +29,7 @@ class Statement:
     bounds: dict[Unknown, Bounds]
     backend: Backend | str | None
     tol: float | None
+    most_size: int | None = None
 
     @staticmethod
     def of(
