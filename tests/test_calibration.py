@@ -64,8 +64,7 @@ def test_the_parabola_of_section_2_10():
         lambda eq: oa.solve(eq, oa.Tikhonov(2e-4)).x,
         lambda eq: oa.posterior(eq, noise_cov=noise.cov).mean,
     ]
-    errors = [median_error(noise, estimate, 60) for estimate in estimates]
-    print(errors)
+    errors = list(map(median_error, [noise] * 3, estimates, (60, 200, 30)))
     assert errors[:2] == pytest.approx([0.13, 0.43], rel=0.25)
     assert errors[2] <= 1.25 * 0.12
 
@@ -84,6 +83,5 @@ def test_the_g_prior_of_section_3_7():
         noise, lambda eq: oa.posterior(eq, oa.Gaussian(0, K @ K / 300), noise_cov=noise.cov).mean
     )
     assert fixed == pytest.approx(0.75, rel=0.25)
-    print(e := median_error(noise, by_evidence, 8), np.median(kappas))
-    assert e == pytest.approx(0.11, rel=0.25)
+    assert median_error(noise, by_evidence, 8) == pytest.approx(0.11, rel=0.25)
     assert np.median(kappas) == pytest.approx(6e-5, rel=0.25)

@@ -328,22 +328,18 @@ def test_regression_in_two_variables(kernel):
 
 
 def test_the_default_prior_deblurs_in_two_variables_of_any_units():
-    pixels, found = np.linspace(0, 1, 16), []
-    for unit in (1, 1000):
-        space, grid = (
-            oa.tensor(X, oa.L2(0, unit)),
-            oa.tensor(oa.Points(pixels), oa.Points(unit * pixels)),
-        )
-        blur = oa.integral(
-            lambda t, s: np.exp(-50 * ((t[0] - s[0]) ** 2 + ((t[1] - s[1]) / unit) ** 2)),
-            space,
-            grid,
-        )
-        y = np.asarray(blur @ (lambda p: hill([p[0], p[1] / unit]))) / unit  # noqa: B023
+    def band(unit):
+        space, pixels = oa.tensor(X, oa.L2(0, unit)), np.linspace(0, 1, 16)
+
+        def kernel(t, s):
+            return np.exp(-50 * ((t[0] - s[0]) ** 2 + ((t[1] - s[1]) / unit) ** 2)) / unit
+
+        blur = oa.integral(kernel, space, oa.tensor(oa.Points(pixels), oa.Points(unit * pixels)))
+        y = np.asarray(blur @ (lambda p: hill([p[0], p[1] / unit])))
         y += np.random.default_rng(0).normal(0, 5e-4, y.shape)
-        found.append(
-            oa.posterior(oa.Eq(blur / unit @ oa.unknown(space), y)).band(SPOTS * [1, unit])
-        )
+        return oa.posterior(oa.Eq(blur @ oa.unknown(space), y)).band(SPOTS * [1, unit])
+
+    found = band(1), band(1000)
     low, high = found[0]
     assert np.mean((low < hill(SPOTS.T)) & (hill(SPOTS.T) < high)) > 0.85
     assert np.mean(high - low) < 0.1

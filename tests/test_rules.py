@@ -244,16 +244,7 @@ def test_the_default_does_not_take_noise_for_a_rough_solution():
     assert np.percentile(found, 95) < 1.5
 
 
-OVERSMOOTHS = pytest.mark.xfail(
-    raises=AssertionError,
-    strict=True,
-    reason="whitening by so smooth a covariance ranks the rough components first",
-)
-
-
-@pytest.mark.parametrize(
-    "scheme", [oa.Tikhonov(10), pytest.param(oa.Tikhonov(), marks=OVERSMOOTHS)]
-)
+@pytest.mark.parametrize("scheme", [oa.Tikhonov(10), oa.Tikhonov()])
 def test_function_data_with_a_compact_noise_covariance(scheme):
     data = lambda t: t / 2 - t**3 / 2 + t**4 / 4 + 0.01 * np.sin(3 * t)  # noqa: E731
     noise = oa.covariance(oa.kernels.gaussian(0.7), X) / 1000

@@ -19,7 +19,9 @@ class Summary(NamedTuple):
     """All that a rule for α needs. `Form` explains the numbers; `free` counts the free columns.
 
     `knows_noise` says that the noise has the variance 1, and `is_function` that the readings are
-    the coordinates of a function, of which a finer basis would have more.
+    the coordinates of a function, of which a finer basis would have more. Where the noise
+    is correlated, `gains` are the squared sizes of the singular vectors' images before whitening.
+    `is_shifted` says that its covariance was singular, so that many directions show no noise.
     """
 
     spectrum: Array
@@ -30,6 +32,8 @@ class Summary(NamedTuple):
     free: int
     knows_noise: bool = False
     is_function: bool = False
+    gains: Array | None = None
+    is_shifted: bool = False
 
     @property
     def readings(self) -> int:
@@ -67,6 +71,8 @@ class Form(ABC):
     multiplicity: Array
     projections: Array
     remainder: float
+    gains: Array | None = None
+    is_shifted = False
     _coupling: Array
     """The penalized columns, along the image of the free ones."""
 
@@ -98,7 +104,8 @@ class Form(ABC):
     @property
     def summary(self) -> Summary:
         numbers = self.spectrum, self.projections, self.multiplicity, self.remainder
-        return Summary(*numbers, self.count, int(self.free.sum()))
+        free = int(self.free.sum())
+        return Summary(*numbers, self.count, free, gains=self.gains, is_shifted=self.is_shifted)
 
     @abstractmethod
     def is_well_conditioned(self) -> bool:

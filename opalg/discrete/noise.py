@@ -26,9 +26,11 @@ _SHIFT_WHERE_SINGULAR = 1e-8
 class Whitener(ABC):
     """Maps coordinates with some noise to coordinates with white noise of variance 1.
 
-    `log_det` is that of the noise's covariance, and `alpha` what was added to its spectrum.
+    `std` is that of each coordinate, `log_det` that of the noise's covariance, and `alpha`
+    what was added to its spectrum.
     """
 
+    std: Array
     log_det: float
     alpha: float = 0.0
 
@@ -91,6 +93,9 @@ class Correlated(Whitener):
         if not covariance.any() and not alpha:
             raise DataError("noise_cov must not be zero; for exact data give a tiny noise_std")
         self.alpha = alpha
+        variances = covariance.diagonal().real
+        # The coordinates of a function have no units of their own.
+        self.std = np.sqrt(np.where(compact | (variances <= 0), variances.max() or 1, variances))
         if alpha or not compact:
             self._factor(covariance)
         if not alpha and (compact or self._is_singular):

@@ -60,10 +60,14 @@ class _Beliefs:
         spectrum, projections = problem.spectrum / top, problem.projections
         knees = _KNEES[spectrum[-1] < 1e6 * _KNEES]
         powers = _POWERS[:, np.newaxis, np.newaxis]
-        signal = (spectrum**powers * knees[:, np.newaxis] ** -powers).reshape(-1, len(spectrum))
+        # Whitening may rank rough vectors first, and the solution is no larger along them for that.
+        smoothness = spectrum if problem.gains is None else problem.gains / problem.gains.max()
+        knees = knees if problem.gains is None else _KNEES
+        shapes = spectrum * smoothness.clip(1e-32) ** (powers - 1)
+        signal = (shapes * knees[:, np.newaxis] ** -powers).reshape(-1, len(spectrum))
         misfit = (1 / (1 + signal)) @ projections**2
         deviance = np.log1p(signal) @ problem.multiplicity + np.repeat(_DOUBTS, len(knees))
-        if problem.is_function or problem.is_flat:
+        if problem.is_function or problem.is_flat or problem.is_shifted:
             deviance, noise = deviance + misfit, np.ones(len(misfit))
         else:
             noise = (misfit + problem.remainder) / problem.count

@@ -17,7 +17,7 @@ from opalg.discrete.form import Form
 from opalg.discrete.kronecker_form import KroneckerForm
 from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Independent, Whitener
+from opalg.discrete.noise import Correlated, Independent, Whitener
 from opalg.discrete.reduction import (
     Reduced,
     real_action,
@@ -100,12 +100,22 @@ class Factoring:
         self._doubled = (
             [p.count > len(y) for p, y in zip(parts, data, strict=True)] if whole else None
         )
-        reduced = Reduced.stack(parts)
-        blocks = list(
-            map(_transformed, split_columns(reduced.design, columns), self.transforms, pieces)
-        )
-        free = [piece.free for piece in pieces]
-        return StandardForm(blocks, free, reduced.data, reduced.count, gram=lowering.tol > 1e-9)
+        reduced, free = Reduced.stack(parts), [piece.free for piece in pieces]
+
+        def blocks(own: Reduced) -> list[Array]:
+            return list(
+                map(_transformed, split_columns(own.design, columns), self.transforms, pieces)
+            )
+
+        is_correlated = any(isinstance(whitener, Correlated) for whitener in self.whiteners)
+        gram = lowering.tol > 1e-9 and not is_correlated
+        form = StandardForm(blocks(reduced), free, reduced.data, reduced.count, gram)
+        if is_correlated:
+            even = (Independent(own.std) for own in self.whiteners)
+            plain = np.hstack(blocks(Reduced.stack(list(map(reduce, self.rows, data, even)))))
+            form.gains = np.linalg.norm(plain[:, ~form.free] @ form.right, axis=0) ** 2
+            form.is_shifted = any(whitener.alpha for whitener in self.whiteners)
+        return form
 
     def _by_factors(self, data: Sequence[Array]) -> KroneckerForm | None:
         """Where one real Kronecker product, with even noise, is all there is."""
