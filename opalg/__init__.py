@@ -6,7 +6,7 @@ Write an operator equation, and get its solution, the uncertainty and the discre
 import importlib
 from typing import TYPE_CHECKING
 
-from opalg import kernels
+from opalg import kernels, models
 from opalg.algebra.constructors import (
     block,
     columns,
@@ -50,6 +50,7 @@ from opalg.errors import (
     PropertyError,
     SpaceError,
 )
+from opalg.models.conditional import conditional_expectation
 from opalg.regularize.default_rule import LeastError
 from opalg.regularize.families import Fits
 from opalg.regularize.rules import (
@@ -141,6 +142,7 @@ __all__ = [
     "abel",
     "block",
     "columns",
+    "conditional_expectation",
     "convolution",
     "covariance",
     "derivation",
@@ -164,6 +166,7 @@ __all__ = [
     "latex",
     "matrix",
     "mixture",
+    "models",
     "multiplication",
     "norm",
     "posterior",

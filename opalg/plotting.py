@@ -31,8 +31,9 @@ def draw(
     ax: Axes | None,
     style: dict[str, Any],
     band: Callable[[Array | None], tuple[Array, Array]] | None = None,
+    t: Array | None = None,
 ) -> Axes:
-    """Plot `vector` against its locations; a complex one as two curves, an image in colour."""
+    """Plot `vector` at `t` or all over; a complex one as two curves, an image in colour."""
     space = vector.space
     if not isinstance(space, L2 | Box | Finite) or space.dimension > 2 * isinstance(space, Tensor):
         raise SpaceError(f"cannot plot an element of {space}; it must lie along one or two axes")
@@ -40,7 +41,7 @@ def draw(
     if isinstance(space, Box | Grid):
         return _draw_image(vector, space, name, ax, style)
     if isinstance(space, L2):
-        t = space.spread(np.linspace(0, 1, _RESOLUTION))
+        t = space.spread(np.linspace(0, 1, _RESOLUTION)) if t is None else t
         order, values, limits = np.arange(len(t)), vector(t), band and band(t)
         if space.log:
             ax.set_xscale("log")

@@ -19,11 +19,15 @@ from opalg.errors import PropertyError
 
 @dataclass(frozen=True)
 class Term:
-    """One unknown's prior. `scaled` says that its amplitude is to be found."""
+    """One unknown's prior. `scaled` says that its amplitude is to be found.
+
+    If a typical size is known, `unit` is the factor on the root that gives it.
+    """
 
     root: Root
     is_complex: bool
     scaled: bool
+    unit: float | None = None
 
     @cached_property
     def factor(self) -> Array:
@@ -32,24 +36,58 @@ class Term:
             raise PropertyError("the prior is complex, but its unknown is real; use dtype=complex")
         return real_map(self.root.factor, self.is_complex)
 
+    @cached_property
+    def is_free(self) -> Array:
+        """For each of its columns, whether it has no prior."""
+        return np.tile(np.arange(self.root.factor.shape[1]) >= self.root.rank, 1 + self.is_complex)
+
+
+class Layout:
+    """The columns of a design for each term's z: those with a prior, then those without."""
+
+    def __init__(self, terms: Sequence[Term], design: Array) -> None:
+        designs = split_by(design, [len(term.factor) for term in terms], axis=1)
+        wholes = [own @ term.factor for own, term in zip(designs, terms, strict=True)]
+        self.terms = terms
+        self.with_prior = [own[:, ~term.is_free] for own, term in zip(wholes, terms, strict=True)]
+        self.free = np.hstack([own[:, t.is_free] for own, t in zip(wholes, terms, strict=True)])
+
+    def blocks(self, units: Sequence[float]) -> list[Array]:
+        """One for each term, times its unit, and one of all the free columns."""
+        return [
+            *(block * unit for block, unit in zip(self.with_prior, units, strict=True)),
+            self.free,
+        ]
+
+    def by_term(self, parts: Sequence[Array], units: Sequence[float]) -> list[Array]:
+        """From the rows of a solution for those blocks to each term's z."""
+        free = split_by(parts[len(self.terms)], [term.is_free.sum() for term in self.terms])
+        found = []
+        for term, unit, own, rest in zip(self.terms, units, parts, free, strict=False):
+            z = np.empty((len(term.is_free), *own.shape[1:]))
+            z[~term.is_free], z[term.is_free] = own * unit, rest
+            found.append(z)
+        return found
+
 
 class Fit:
     """The posterior of the coefficients z of each term's root, averaged over the scales."""
 
     def __init__(self, terms: Sequence[Term], reduced: Reduced, level: Level) -> None:
-        self.terms = terms
-        designs = split_by(reduced.design, [len(term.factor) for term in terms], axis=1)
-        blocks = [design @ term.factor for design, term in zip(designs, terms, strict=True)]
+        self.terms, self._layout = terms, Layout(terms, reduced.design)
+        is_sized = all(term.unit for term in terms if term.scaled)
         # Terms share one amplitude, so each is first given an equal say in the data.
         self._units = [
-            1 / (norm(block) or 1) if term.scaled else 1.0
-            for block, term in zip(blocks, terms, strict=True)
+            1.0
+            if not term.scaled
+            else term.unit
+            if is_sized and term.unit
+            else 1 / (norm(block) or 1)
+            for block, term in zip(self._layout.with_prior, terms, strict=True)
         ]
-        for block, unit in zip(blocks, self._units, strict=True):
-            block *= unit
-        fit_amplitude = any(term.scaled for term in terms)
-        fixed = [bool(term.root.covariance) and not term.scaled for term in terms]
-        free = [not (term.scaled if fit_amplitude else term.root.covariance) for term in terms]
+        blocks, fit_amplitude = self._layout.blocks(self._units), any(term.scaled for term in terms)
+        fixed = [*(bool(term.root.rank) and not term.scaled for term in terms), False]
+        free = [*(fit_amplitude and not term.scaled for term in terms), True]
         data, count = reduced.data, reduced.count
         if fit_amplitude and any(fixed):
             blocks = _with_prior_readings(blocks, fixed)
@@ -57,7 +95,7 @@ class Fit:
             data, count = np.pad(data, (0, added)), count + added
 
         def study(form: StandardForm) -> tuple[Scales, float]:
-            scales = weigh_scales(form, fit_amplitude, level)
+            scales = weigh_scales(form, fit_amplitude, level, is_sized)
             return scales, float(scales.ratios[np.argmax(scales.weights.cumsum() > 0.01)])
 
         tol = terms[0].root.view.lowering.tol
@@ -88,7 +126,7 @@ class Fit:
     @cached_property
     def means(self) -> list[Array]:
         """The mean of each term's z."""
-        return self._by_term(self.form.filtered(self.scales.weights @ self._inverse))
+        return self.by_term(self.form.filtered(self.scales.weights @ self._inverse))
 
     @cached_property
     def spreads(self) -> list[Array]:
@@ -99,7 +137,7 @@ class Fit:
         between *= (form.singular_values * form.projections)[:, np.newaxis]
         unseen = np.sqrt(weights @ self.scales.amplitude)
         spread = form.spread(np.hstack([within, between]), unseen, np.sqrt(self.noise_variance))
-        return self._by_term(spread)
+        return self.by_term(spread)
 
     def parts(self) -> list[Part]:
         own = zip(self.terms, self.means, self.spreads, self.amplitudes, strict=True)
@@ -109,8 +147,8 @@ class Fit:
         """From each term's z to all the real numbers that the data see."""
         return np.concatenate([term.factor @ own for term, own in zip(self.terms, z, strict=True)])
 
-    def _by_term(self, solution: Array) -> list[Array]:
-        return [z * unit for z, unit in zip(self.form.split(solution), self._units, strict=True)]
+    def by_term(self, solution: Array) -> list[Array]:
+        return self._layout.by_term(self.form.split(solution), self._units)
 
 
 def _with_prior_readings(blocks: list[Array], fixed: list[bool]) -> list[Array]:

@@ -40,15 +40,18 @@ class Scales:
         return self.noise / self.ratios
 
 
-def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level) -> Scales:
-    """The posterior of the scales that are not known. A known one is 1."""
+def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level, is_sized: bool) -> Scales:
+    """The posterior of the scales that are not known.
+
+    A known one is 1, and so is the typical amplitude of a prior that `is_sized`.
+    """
     fit_noise = level is True
     n = form.count
     energy = float(form.projections @ form.projections + form.remainder)
     trace = float(form.spectrum.sum()) or 1.0
     if fit_noise and (n < _FEWEST_FOR_NOISE or not energy):
         raise DataError("the data are too few, or too exact, to show their noise; give noise_std")
-    explained = (energy or 1.0) if level else max(energy, n)
+    explained = (energy or 1.0) if level else trace if is_sized else max(energy, n)
 
     def deviance(ratios: Array) -> tuple[Array, Array]:
         """−2 log of the joint density of the data and log κ; and the noise variance."""
@@ -62,7 +65,9 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level) -> Scale
         value += form.complexity(ratios)
         if fit_noise:
             value += _half_cauchy(noise / (energy / n))
-        if fit_amplitude:
+        if fit_amplitude and is_sized:
+            value += _half_student(noise / ratios)
+        elif fit_amplitude:
             value += _half_cauchy(noise / ratios / (explained / trace))
         if fit_noise and fit_amplitude:  # σ is integrated out, about its best value at each κ
             return value - np.log(4 * np.pi / n), misfit / max(n - 2, 1)
@@ -87,6 +92,11 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level) -> Scale
     return Scales(
         np.exp(grid[kept]), noise[kept], weights / weights.sum(), -2 * (total + np.log(step))
     )
+
+
+def _half_student(variance: Array) -> Array:
+    """The same as below, for four degrees of freedom. The variance then has a mean."""
+    return np.asarray(2 * np.log(8 / 3) - np.log(variance) + 5 * np.log1p(variance / 4))
 
 
 def _half_cauchy(variance: Array) -> Array:

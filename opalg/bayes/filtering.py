@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from opalg.arrays import Array, split_by
-from opalg.bayes.conditioning import Fit
+from opalg.arrays import Array
+from opalg.bayes.conditioning import Fit, Layout
 from opalg.bayes.laws import Part
 from opalg.discrete.reduction import Reduced
 from opalg.discrete.standard_form import StandardForm
@@ -35,7 +35,9 @@ class Filtering:
 
     def __init__(self, fit: Fit, raw: Raw, scheme: Scheme) -> None:
         self.fit, self.raw, self.scheme = fit, raw, scheme.with_penalty(None)
-        self.form = self._form(raw.readings, raw.noise)
+        self._units = [np.sqrt(amplitude / fit.factor) for amplitude in fit.amplitudes]
+        self._layout = Layout(fit.terms, raw.readings.design)
+        self.form = self._form(self._layout, raw.readings, raw.noise)
         self.spectrum = raw.variance + self.form.spectrum
         summary = self.form.summary._replace(spectrum=self.spectrum, knows_noise=True)
         self.family = self.scheme.family(summary)
@@ -44,7 +46,7 @@ class Filtering:
         """α as it was given, or by the rule. It is 0 where the rule wants less than any."""
         if self.scheme.given is not None:
             return self.family.given(self.scheme.given)
-        white = self._form(whitened, None)
+        white = self._form(Layout(self.fit.terms, whitened.design), whitened, None)
         if not white.projections.any():
             return ORDINARY
         problem = white.summary._replace(knows_noise=True, is_function=is_function)
@@ -69,22 +71,14 @@ class Filtering:
         q = self.gains(choice.alpha)
         left = (1 - self.spectrum * q).clip(0) + self.raw.variance * q
         spread = form.spread(np.diag(np.sqrt(left)), 1, np.sqrt(self.raw.variance))
-        own = zip(
-            fit.terms, fit.amplitudes, *map(form.split, (form.filtered(q), spread)), strict=False
-        )
-        return [
-            Part(term.root, term.is_complex, mean * np.sqrt(a / fit.factor), spread * np.sqrt(a), a)
-            for term, a, mean, spread in own
-        ]
+        means = self._layout.by_term(form.split(form.filtered(q)), self._units)
+        spreads = self._layout.by_term(form.split(spread * np.sqrt(fit.factor)), self._units)
+        own = zip(fit.terms, means, spreads, fit.amplitudes, strict=True)
+        return [Part(term.root, term.is_complex, z, spread, a) for term, z, spread, a in own]
 
-    def _form(self, readings: Reduced, noise: Array | None) -> StandardForm:
-        terms = self.fit.terms
-        designs = split_by(readings.design, [len(term.factor) for term in terms], axis=1)
-        pairs = zip(designs, terms, self.fit.amplitudes, strict=True)
-        blocks = [design @ term.factor * np.sqrt(a / self.fit.factor) for design, term, a in pairs]
-        free = [term.root.covariance is None for term in terms]
-        if noise is not None:
-            blocks, free = [*blocks, noise], [*free, False]
+    def _form(self, layout: Layout, readings: Reduced, noise: Array | None) -> StandardForm:
+        blocks = [*layout.blocks(self._units), *([] if noise is None else [noise])]
+        free = [block is layout.free for block in blocks]
         return StandardForm(blocks, free, readings.data, readings.count, gram=False)
 
 

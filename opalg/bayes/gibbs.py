@@ -160,7 +160,7 @@ def _run(
 def _largest_rhat(fit: Fit, z: Array) -> float:
     """Of what the data see of each unknown; the rest of it is drawn afresh at every step."""
     law = Gaussians([fit.parts()], np.ones(1), [None] * len(fit.terms))
-    directions = fit.form.split(fit.form.spread(np.eye(z.shape[-1]), 0, 0)[:, : z.shape[-1]])
+    directions = fit.by_term(fit.form.spread(np.eye(z.shape[-1]), 0, 0)[:, : z.shape[-1]])
     largest = 1.0
     for index, (term, own) in enumerate(zip(fit.terms, directions, strict=True)):
         look = directly(law, index, probes(term.root.view.space)[0])

@@ -13,7 +13,7 @@ from opalg.bayes.conditioning import Fit, Term
 from opalg.bayes.evidence import Level
 from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, Shape, step_near
 from opalg.bayes.lengths import SIGNIFICANT, Average
-from opalg.bayes.model import Model
+from opalg.bayes.model import Belief, Model
 from opalg.bayes.variance import InverseGamma
 from opalg.discrete.action import image, lower_vector
 from opalg.discrete.linalg import norm
@@ -26,6 +26,7 @@ from opalg.spaces import Points, is_finite
 _CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
 _CLEAR = 4.0  # standard errors
+_FAINTEST = 0.05  # a correlation of neighbours; those of the candidates are far higher
 _HOPELESS = 40.0  # in −2 log evidence
 _FEWEST_FOR_A_LEVEL = 5
 
@@ -71,6 +72,7 @@ class Inferrer:
             (sum(view.sizes), belief.unknown.is_complex)
             for belief, view in zip(model.beliefs, self.views, strict=True)
         ]
+        self._trends = list(map(Belief.trend, model.beliefs, self.views))
         self._terms: dict[tuple[int, Rung], Term] = {}
         self._reductions: dict[float, tuple[list[Reduced], float]] = {}
 
@@ -103,7 +105,8 @@ class Inferrer:
         mixture, length = white, 0.0
         ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
-        suspect = pattern > 1 or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
+        telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
+        suspect = pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
         if alone and self.correlate and suspect and not unfinished and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
@@ -149,7 +152,7 @@ class Inferrer:
         belief = self.model.beliefs[index]
         key = index, rung if belief.is_smooth else PLAIN
         if key not in self._terms:
-            self._terms[key] = belief.term(self.views[index], rung)
+            self._terms[key] = belief.term(self.views[index], rung, self._trends[index])
         return self._terms[key]
 
     def _fit_white(self, reduced: Reduced, level: Level) -> tuple[Average, float]:

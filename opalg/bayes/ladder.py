@@ -87,6 +87,11 @@ def default_covariance(space: Space, rung: Rung) -> Operator:
     return stationary
 
 
+def trend_covariance(space: Space, degree: int) -> Operator:
+    """One whose draws are the constants, or the straight lines."""
+    return covariance(partial(_line, _axes(space)) if degree else 1, space)
+
+
 class _Axis(NamedTuple):
     low: float
     extent: float

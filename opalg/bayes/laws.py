@@ -143,7 +143,7 @@ class Gaussians:
         if prior_mean and order:
             prior_mean = derivative(view.space, order) @ prior_mean
         if view.sites or order:
-            sections = [part.root.section(w * part.z, order) for w, part in pairs]
+            sections = [own for w, part in pairs for own in part.root.sections(w * part.z, order)]
             return with_added(sum_of_sections(sections), prior_mean)
         coordinates = np.asarray(sum(w * (part.root.factor @ part.z) for w, part in pairs))
         return with_added(view.lowering.element(view.space, coordinates), prior_mean)
@@ -196,7 +196,7 @@ class Gaussians:
             means.append(seen @ part.z)
             plus.append(spread * np.sqrt(weight / (1 + part.is_complex)))
             if part.root.has_remainder:
-                minus.append(seen * np.sqrt(weight * part.amplitude))
+                minus.append(seen[:, : part.root.rank] * np.sqrt(weight * part.amplitude))
         offsets = (np.array(means) - self.weights @ np.array(means)).T
         plus.append(offsets * np.sqrt(self.weights / (1 + part.is_complex)))
         counts = [sum(own.shape[1] for own in side) for side in (plus, minus)]

@@ -24,10 +24,11 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
-from opalg.bayes.ladder import STEPS, Ladder, Rung
+from opalg.bayes.ladder import STEPS, Ladder, Rung, trend_covariance
 from opalg.bayes.priors import Gaussian, Prior, Smooth
 from opalg.bayes.roots import Root
 from opalg.bayes.viewpoints import Viewpoint
+from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance
 from opalg.discrete.sites import MAX_SITES, direct_sites, read_only_directly, split_direct
@@ -77,11 +78,36 @@ class Belief:
             return [self.column[equation]]
         return list(split_direct(self.column[equation], view.sites))[not view.in_basis :]
 
-    def term(self, view: Viewpoint, rung: Rung) -> Term:
-        x, covariance = self.unknown, self.covariance
-        if isinstance(self.prior, Smooth):
-            covariance = self.prior.covariance(x.space, rung)
-        return Term(Root(view, covariance, self.is_smooth), x.is_complex, scaled=self.is_smooth)
+    def trend(self, view: Viewpoint) -> Root | None:
+        if not isinstance(self.prior, Smooth) or self.prior.trend is None:
+            return None
+        return Root(view, trend_covariance(view.space, self.prior.trend))
+
+    def term(self, view: Viewpoint, rung: Rung, trend: Root | None) -> Term:
+        x, prior = self.unknown, self.prior
+        if not isinstance(prior, Smooth):
+            return Term(Root(view, self.covariance), x.is_complex, scaled=False)
+        root = Root(view, prior.covariance(x.space, rung), True, trend)
+        return Term(
+            root, x.is_complex, True, prior.spread and prior.spread / _size_about_trend(root)
+        )
+
+
+def _size_about_trend(root: Root) -> float:
+    """The root mean square of what the data see of a draw, less the trend that fits it best."""
+    own, trend = np.split(root.factor, [root.rank], axis=1)
+    view = root.view
+    if view.in_basis and not is_finite(view.space):
+        own, trend, count = (
+            own[: view.sizes[0]],
+            trend[: view.sizes[0]],
+            view.lowering.functions(view.space).rule()[1].sum(),
+        )
+    else:
+        count = len(own)
+    left = norm(own - trend @ np.linalg.lstsq(trend, own)[0]) if trend.size else norm(own)
+    # So few sites may show nothing but the trend.
+    return float((left if left > 1e-6 * norm(own) else norm(own) or 1) / np.sqrt(count))
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,9 @@ class Places:
     picks: Array | slice | None = None
 
     @staticmethod
-    def of(space: L2 | Box | Finite, t: ArrayLike | None, or_grid: bool = False) -> "Places":
+    def of(
+        space: L2 | Box | Finite, t: ArrayLike | None, or_grid: bool = False, anywhere: bool = False
+    ) -> "Places":
         if t is None and isinstance(space, Finite):
             return Places(space, space.locations, space.shape, slice(None))
         if t is None and not or_grid:
@@ -34,7 +36,8 @@ class Places:
             fractions = np.linspace(0, 1, _GRID[max(space.dimension - 1, 0)])
             axes = [axis.spread(fractions) for axis in atoms(space) if isinstance(axis, L2)]
             t = grid_points(axes) if space.dimension else axes[0]
-        given = as_array(t, "the locations") if isinstance(space, Finite) else space.inside(t)
+        is_checked = not (isinstance(space, Finite) or (anywhere and np.size(t)))
+        given = space.inside(t) if is_checked else as_array(t, "the locations", real=True)  # type: ignore[union-attr]
         if space.dimension and given.shape[-1:] != (space.dimension,):
             raise DataError(f"locations in {space} need a row of {space.dimension} numbers each")
         shape = given.shape[:-1] if space.dimension else given.shape

@@ -1,6 +1,6 @@
 """What is believed about an unknown before the data."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from opalg.algebra.captured import capture
 from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector, VectorLike
-from opalg.arrays import Array, as_array, as_generator, as_scalar
+from opalg.arrays import Array, as_array, as_generator, as_positive, as_scalar
 from opalg.bayes.ladder import Rung, default_covariance, default_length
 from opalg.bayes.prior_draws import Sampler
 from opalg.discrete.noise import as_covariance
@@ -64,12 +64,24 @@ class Smooth(Prior):
     `lengths` are those of Matérn-5/2 kernels, in the units of the space's coordinate. By default
     they run from 0.03 to 2 times the extent of each axis, and further down while the data ask for
     it; and smoother kernels, tapered ones and a straight line take part too.
+
+    `trend=0` adds a level, and `trend=1` a line, of which nothing is assumed. `spread` is the
+    typical size of the rest; without it, the data suggest one.
     """
 
     mean: VectorLike = 0
     lengths: Any = None
+    _: KW_ONLY
+    trend: int | None = None
+    spread: float | None = None
 
     def __post_init__(self) -> None:
+        if self.trend not in (None, 0, 1):
+            raise DataError(
+                f"trend must be None, 0 (a level) or 1 (a line), not {self.trend!r:.40}"
+            )
+        if self.spread is not None:
+            vars(self)["spread"] = as_positive(self.spread, "spread")
         if self.lengths is not None and not capture(self.lengths)[1]:
             lengths: Array = np.unique(as_array(self.lengths, "lengths", real=True))
             if lengths[0] <= 0:

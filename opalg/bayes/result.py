@@ -107,7 +107,7 @@ class Posterior(Estimate):
 
     def std(self, t: ArrayLike | None = None) -> Any:
         """The standard deviation at the locations `t`; for a finite unknown, of each value."""
-        places = Places.of(self._single_space, t)
+        places = self._places(t)
         variance = self._pointwise(places, lambda own: own.variance, centred=False)
         return np.sqrt((variance.real + variance.imag) / (1 + np.iscomplexobj(variance)))
 
@@ -120,7 +120,7 @@ class Posterior(Estimate):
         """
         if not 0 < (level := as_real(level, "level")) < 1:
             raise DataError(f"level must lie between 0 and 1, as in 0.95, not {level:g}")
-        places = Places.of(self._single_space, t)
+        places = self._places(t)
         if simultaneous and places.count:
             limits = self._jointly(places, lambda own: np.array(own.band(level, True)))
         else:
@@ -129,7 +129,7 @@ class Posterior(Estimate):
 
     def sample(self, t: ArrayLike | None = None, size: int = 1, rng: Any = None) -> Any:
         """Independent draws of the values at `t`, with a row for each."""
-        places, size = Places.of(self._single_space, t), as_count(size, "size")
+        places, size = self._places(t), as_count(size, "size")
         draws = partial(lambda own, rng: own.draw(size, rng), rng=as_generator(rng))
         return self._jointly(places, draws) if places.count else np.empty((size, *places.shape))
 
@@ -137,7 +137,7 @@ class Posterior(Estimate):
         """A row for each location, with its mean, std, and the lower and upper end of the band."""
         import pandas as pd
 
-        places = Places.of(self._single_space, t, or_grid=True)
+        places = self._places(t, or_grid=True)
         at = places.given
         columns = dict(zip(self._labels, np.atleast_2d(places.locations.T), strict=True))
         values = places.values(self.mean), self.std(at), *self.band(at, level)
@@ -149,7 +149,7 @@ class Posterior(Estimate):
         """Draw the mean and its band; in two variables, the mean. `style` goes to Matplotlib."""
         part = self if self._image else self[self._main]
         name = f"{self._image[0]!r} {self._main.name}" if self._image else self._main.name
-        return draw(part.mean, name, ax, style, partial(part.band, level=level))
+        return draw(part.mean, name, ax, style, partial(part.band, level=level), self._plotted())
 
     def __rmatmul__(self, A: Operator) -> Self:
         if not isinstance(A, Operator):
@@ -202,6 +202,13 @@ class Posterior(Estimate):
     @property
     def _index(self) -> int:
         return self._system.unknowns.index(self._shown[0])
+
+    def _plotted(self) -> Array | None:
+        """The locations to draw at, unless those are all of the space."""
+        return None
+
+    def _places(self, t: ArrayLike | None, or_grid: bool = False) -> Places:
+        return Places.of(self._single_space, t, or_grid)
 
     def _mean_of(self, index: int, order: int) -> Vector:
         mean = self._law.mean(index, order) if order else self._parts[self._system.unknowns[index]]

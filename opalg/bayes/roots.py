@@ -49,12 +49,17 @@ class Root:
     """`factor` takes z to the numbers that the data see. With no covariance, z is those numbers.
 
     A covariance that `is_standard` is one of the default prior's, which every call asks for again.
+    The last columns are those of a `trend`, whose coefficients have no prior.
     """
 
     def __init__(
-        self, view: Viewpoint, covariance: Operator | None, is_standard: bool = False
+        self,
+        view: Viewpoint,
+        covariance: Operator | None,
+        is_standard: bool = False,
+        trend: "Root | None" = None,
     ) -> None:
-        self.view, self.covariance = view, covariance
+        self.view, self.covariance, self.trend, self.rank = view, covariance, trend, 0
         if covariance is None:
             self.factor = np.diag(value_scales(view.lowering, view.space))
             return
@@ -65,6 +70,9 @@ class Root:
         if not isinstance(covariance, Integral) or not covariance.positive or view.sites:
             require_positive(joint, "the prior's covariance", max(1e-9, self.unresolvable))
         self.factor, self.pivots = pivoted_root(joint, _scales(joint, view), self.unresolvable)
+        self._triangle, self.rank = self.factor[self.pivots], len(self.pivots)
+        if trend:
+            self.factor = np.hstack([self.factor, trend.factor])
 
     @cached_property
     def has_remainder(self) -> bool:
@@ -78,6 +86,14 @@ class Root:
         """Of the numbers of another viewpoint. Unless `joint`, only their variances are right."""
         if is_finite(view.space):
             return Loadings.only(self.factor)
+        own = self._own_loadings(view, joint)
+        return (
+            own._replace(seen=np.hstack([own.seen, self.trend._extended(view)]))
+            if self.trend
+            else own
+        )
+
+    def _own_loadings(self, view: Viewpoint, joint: bool) -> Loadings:
         if view.sites is None:  # the same for every question
             kept = view.lowering.kept
             if (self, view.order) not in kept:
@@ -86,19 +102,19 @@ class Root:
             return found
         return self._with_remainder(view) if view.in_basis else self._at_sites(view, joint)
 
-    def section(self, z: Array, order: int) -> "Section":
-        """E z, or one of its derivatives, as a function."""
+    def sections(self, z: Array, order: int) -> list["Section"]:
+        """The terms of E z, or of one of its derivatives, as functions."""
         weights = np.zeros(len(self.factor), np.result_type(z, self.factor))
-        weights[self.pivots] = solve_triangular(adjoint_of(self.factor[self.pivots]), z)
+        weights[self.pivots] = solve_triangular(adjoint_of(self._triangle), z[: self.rank])
         assert self.covariance is not None
-        return Section(
-            self.view.dimensions, self.view, differentiated(self.covariance, order, 0), weights
-        )
+        covariance = differentiated(self.covariance, order, 0)
+        own = Section(self.view.dimensions, self.view, covariance, weights)
+        return [own, *(self.trend.sections(z[self.rank :], order) if self.trend else [])]
 
     def _extended(self, view: Viewpoint) -> Array:
         assert self.covariance is not None
         cross = self.view.covariance_with(self.covariance, view)[:, self.pivots]
-        return adjoint_of(solve_triangular(self.factor[self.pivots], adjoint_of(cross)))
+        return adjoint_of(solve_triangular(self._triangle, adjoint_of(cross)))
 
     def _with_remainder(self, view: Viewpoint) -> Loadings:
         assert self.covariance is not None

@@ -58,7 +58,7 @@ class Viewpoint:
     def numbers(self, vector: Vector) -> Array:
         """Those of a known vector."""
         vector = derivative(self.space, self.order) @ vector if self.order else vector
-        parts = [] if self.sites is None else [vector(self.sites.t)]
+        parts = [] if self.sites is None else [vector._pointwise(self.sites.t)]
         if self.in_basis:
             parts.insert(0, lower_vector(self.lowering, prepare(vector)).coordinates)
         return np.concatenate(parts)

@@ -117,3 +117,14 @@ def _lapack(name: str, matrix: Array) -> Any:
 
 def _reciprocal(sizes: Array) -> Array:
     return np.asarray(1 / np.where(sizes > 0, sizes, 1))[:, np.newaxis]
+
+
+def beyond_span(basis: Array, columns: Array) -> Array:
+    """Orthonormal columns for what these add to an orthonormal `basis`, rounding aside."""
+    sizes = np.linalg.norm(columns, axis=0)
+    left = columns / np.where(sizes > 0, sizes, 1)
+    for _ in range(2):  # a Gram matrix is quick for many rows, and twice restores its lost digits
+        left = left - basis @ (basis.T @ left)
+        values, vectors = np.linalg.eigh(left.T @ left)
+        left = left @ (vectors / np.sqrt(values.clip(1e-300)))[:, values > 1e-13]
+    return np.asarray(left)

@@ -1,0 +1,54 @@
+"""Bins for a sample, and the operator that integrates over them."""
+
+import numpy as np
+import scipy
+
+from opalg.algebra.constructors import matrix
+from opalg.algebra.operators import Operator
+from opalg.arrays import Array
+from opalg.spaces import Points
+
+
+def spread_over(values: Array, low: float, high: float, count: int) -> Array:
+    """Locations from `low` to `high`, halfway between evenly spaced ones and the quantiles."""
+    distinct, counts = np.unique(
+        np.concatenate([values.clip(low, high), [low, high]]), return_counts=True
+    )
+    ranks = np.cumsum(counts) - counts / 2
+    shares = (ranks - ranks[0]) / np.ptp(ranks) + (distinct - low) / (high - low)
+    return np.asarray(np.interp(np.linspace(0, 2, count), shares, distinct))
+
+
+def edges_for(values: Array, low: float, high: float) -> Array:
+    """Those of bins far finer than any estimate can resolve.
+
+    Where the values are rounded, edges fall midway between them, or the bins would alternate.
+    """
+    edges = spread_over(values, low, high, int(np.clip(9 * len(values) ** 0.25, 24, 300)))
+    distinct = np.unique(values)
+    if len(distinct) < 0.7 * len(values) and len(distinct) > 1:
+        step = np.diff(distinct).min()
+        if np.allclose(
+            np.diff(distinct) / step, np.rint(np.diff(distinct) / step), atol=1e-3, rtol=0
+        ):
+            inner = distinct[0] + step * (np.floor((edges[1:-1] - distinct[0]) / step + 1e-6) + 0.5)
+            edges = np.array([low, *np.unique(inner[(low < inner) & (inner < high)]), high])
+    return edges
+
+
+def differences(edges: Array) -> Operator:
+    """From a running integral at the edges to the mean of the integrand over each bin."""
+    widths = np.diff(edges)
+    steps = scipy.sparse.diags_array(
+        np.outer([-1, 1], 1 / widths), offsets=[0, 1], shape=(len(widths), len(edges))
+    )
+    return matrix(steps, Points(edges), Points(edges[:-1] + widths / 2), name="Δ")
+
+
+def smoothed(counts: Array, sizes: Array) -> Array:
+    """A first guess of counts per size: from enough neighbouring bins to hold a few counts."""
+    rates = np.full(len(counts), counts.sum() / sizes.sum())
+    for width in (len(counts) / 4, len(counts) / 8, len(counts) / 16, len(counts) / 32):
+        near, size = (scipy.ndimage.gaussian_filter1d(1.0 * own, width) for own in (counts, sizes))
+        rates = np.where(near * width > 1.5, near / size, rates)
+    return rates

@@ -1,0 +1,59 @@
+"""The density of a quantity that is measured with an error of known distribution."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from opalg.algebra.constructors import functional
+from opalg.algebra.integrals import convolution
+from opalg.bayes.priors import Smooth
+from opalg.errors import DataError
+from opalg.models.bins import differences, edges_for
+from opalg.models.columns import column_of, require_varying
+from opalg.models.counts import from_counts
+from opalg.models.density import FEWEST_SAMPLES, interval_of, per_length, support_of
+from opalg.models.result import Fitted
+from opalg.models.setting import Options, curve_on, settled
+from opalg.spaces import L2, Points
+
+
+def deconvolution(
+    samples: Any, error: Any, support: Any = None, **options: Unpack[Options]
+) -> Fitted:
+    """The density f of X, from samples of X + ε: P(X + ε ≤ t) = ∫ G(t − s) f(s) ds.
+
+    `error` is the SciPy distribution of ε, and G its distribution function. `support` is that
+    of X, as for `density`.
+    """
+    column = column_of(samples, "samples", least=FEWEST_SAMPLES)
+    require_varying(column)
+    if not hasattr(error, "pdf") or not np.isfinite(_quantiles(error)).all():
+        raise DataError("error must be a continuous SciPy distribution, such as stats.norm(0, 2)")
+    below, centre, above = _quantiles(error)
+    if above - below > np.ptp(np.quantile(column.values, [0.1, 0.9])) * (
+        1 + 4 / np.sqrt(len(column.values))
+    ):
+        raise DataError(f"the error varies more than {column.name} does; is its scale an sd?")
+    ends = support_of(column._replace(values=_within(column.values - centre, support)), support)
+    f = curve_on(L2(*ends), "density", options)
+    X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
+    edges = edges_for(column.values, *support_of(column, None))
+    blur = convolution(error.cdf, X, Points(edges), name="G") @ per_length(X)
+    counts, sizes = np.histogram(column.values, edges)[0], len(column.values) * np.diff(edges)
+    chosen = settled(options, f, prior=Smooth(), bounds=(0, None))
+    total = functional(1, X) @ per_length(X) @ f
+    found = from_counts(differences(edges) @ blur, f, counts, sizes, chosen, total)
+    return Fitted.of(*found, [column], vanishes=True)
+
+
+def _quantiles(error: Any) -> Any:
+    try:
+        return (error.icdf if hasattr(error, "icdf") else error.ppf)([0.1, 0.5, 0.9])
+    except (AttributeError, TypeError):  # a family that lacks its parameters
+        return np.nan
+
+
+def _within(values: Any, support: Any) -> Any:
+    """The error may carry a sample beyond the support."""
+    ends = (support.a, support.b) if isinstance(support, L2) else support
+    return values.clip(*ends) if np.shape(ends) == (2,) else values

@@ -1,0 +1,75 @@
+"""A density, as what the empirical distribution function is the running integral of."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from opalg.algebra.constructors import functional, identity, multiplication
+from opalg.algebra.integrals import volterra
+from opalg.algebra.operators import Operator
+from opalg.arrays import Array, as_real
+from opalg.bayes.priors import Smooth
+from opalg.errors import DataError
+from opalg.models.bins import differences, edges_for
+from opalg.models.columns import Column, column_of, require_varying
+from opalg.models.counts import from_counts
+from opalg.models.result import Fitted
+from opalg.models.setting import Options, curve_on, settled
+from opalg.spaces import L2, Points, Space
+
+FEWEST_SAMPLES = 5
+
+
+def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fitted:
+    """The density f of the samples: the share in each bin is the integral of f over it.
+
+    `support=(low, high)` gives ends at which f may jump; either may be None. f is not negative
+    unless `bounds=None`, and integrates to 1.
+    """
+    column = column_of(samples, "samples", least=FEWEST_SAMPLES)
+    require_varying(column)
+    f = curve_on(L2(*support_of(column, support)), "density", options)
+    X = interval_of(f.space, column)
+    edges = edges_for(column.values, *X.location(np.array(X.span)))
+    means = differences(edges) @ volterra(1, X, Points(edges), name="∫") @ per_length(X)
+    sizes = len(column.values) * np.diff(edges)
+    chosen = settled(options, f, prior=Smooth(), bounds=(0, None))
+    total = functional(1, X) @ per_length(X) @ f
+    found = from_counts(means, f, np.histogram(column.values, edges)[0], sizes, chosen, total)
+    return Fitted.of(*found, [column], vanishes=True)
+
+
+def support_of(column: Column, support: Any) -> tuple[float, float]:
+    """The ends that were given. An open one lies a little beyond the sample, where f has faded."""
+    if support is not None and np.shape(support) != (2,):
+        raise DataError(
+            f"support must be a pair (low, high), such as (0, None), not {support!r:.40}"
+        )
+    values = column.values
+    margin = np.ptp(values) * min(0.15 + 2 / len(values), 0.5)
+    ends = [values.min() - margin, values.max() + margin]
+    for side, end in enumerate((None, None) if support is None else support):
+        if end is not None and end != (np.inf if side else -np.inf):
+            given = as_real(end, "each end of the support")
+            ends[side] = (min if side else max)(given, ends[side] + (side - 0.5) * np.ptp(values))
+    if outside := np.sum((values < ends[0]) | (values > ends[1])):
+        raise DataError(f"{outside} of the {column.name} lie outside the support {tuple(support)}")
+    return float(ends[0]), float(ends[1])
+
+
+def interval_of(space: Space, column: Column) -> L2:
+    if not isinstance(space, L2):
+        raise DataError(
+            f"the prior must be on an interval that holds {column.name}, not on {space}"
+        )
+    space.inside(column.values[[column.values.argmin(), column.values.argmax()]])
+    return space
+
+
+def per_length(X: L2) -> Operator:
+    """What makes an integral in the measure of `X` one by length."""
+
+    def factor(s: Array) -> Any:
+        return (s if X.log else 1) / (X.weight(s) if X.weight else 1)
+
+    return identity(X) if X.is_uniform else multiplication(factor, X)

@@ -1,0 +1,54 @@
+"""A hazard rate, from times that are censored on the right."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from opalg.algebra.integrals import volterra
+from opalg.bayes.priors import Smooth
+from opalg.errors import DataError
+from opalg.models.bins import differences, edges_for
+from opalg.models.columns import column_of, require_aligned
+from opalg.models.counts import from_counts
+from opalg.models.density import interval_of, per_length
+from opalg.models.result import Fitted
+from opalg.models.setting import Options, curve_on, settled
+from opalg.spaces import L2, Points
+
+_FEWEST_EVENTS = 3
+_BEYOND = 1.2  # the space, over the longest time
+
+
+def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
+    """The hazard rate h: in each bin, the events over the time at risk are the mean of h.
+
+    `event` is 1 or True where the time ended in an event, and 0 where it was censored.
+    h is not negative unless `bounds=None`.
+    """
+    require_aligned(time, event)
+    column = column_of(time, "time")
+    times = column.values
+    ended = np.ones(len(times)) if event is None else column_of(event, "event", len(times)).values
+    if times.min() < 0 or not times.any():
+        raise DataError(
+            f"{column.name} counts from 0 and must be positive, but has {times.min():g}"
+        )
+    if not np.isin(ended, [0, 1]).all():
+        raise DataError(f"event must be 1, or 0 for censoring, but has {np.unique(ended)[:5]}")
+    if ended.sum() < _FEWEST_EVENTS:
+        raise DataError(
+            f"all but {ended.sum():g} times are censored; a hazard needs {_FEWEST_EVENTS} events"
+        )
+    h = curve_on(L2(0, _BEYOND * times.max()), "hazard", options)
+    X = interval_of(h.space, column)
+    edges = edges_for(times, 0, times.max())
+    ordered = np.sort(times)
+    passed = np.searchsorted(ordered, edges)
+    at_risk = np.diff(np.append(0, np.cumsum(ordered))[passed] + edges * (len(times) - passed))
+    means = differences(edges) @ volterra(1, X, Points(edges), name="∫") @ per_length(X)
+    events, rate = np.histogram(times[ended == 1], edges)[0], ended.sum() / times.sum()
+    chosen = settled(options, h, prior=Smooth(trend=0, spread=2 * rate), bounds=(0, None))
+    over = column._replace(values=np.where(times == times.min(), 0, times))
+    return Fitted.of(
+        *from_counts(means, h, events, at_risk, chosen), [over], {"events": f"{ended.sum():,.0f}"}
+    )
