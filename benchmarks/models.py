@@ -189,9 +189,11 @@ DESIGNS = {
         "normal": density([NORMAL], 1000, (-3, 3)),
         "two modes": density([stats.norm(-1.5, 0.5), stats.norm(1, 0.8)], 500, (-3, 3)),
         "skewed": density([stats.gamma(3)], 300, (0.1, 9)),
+        "log-normal": density([stats.lognorm(0.8)], 1000, (0.1, 6), (0, None)),
     },
     "deconvolution": {
         "normal": deconvolution([NORMAL], stats.norm(0, 0.5), 1000, (-3, 3)),
+        "skewed": deconvolution([stats.gamma(4)], stats.norm(0, 1), 2000, (0.5, 10)),
         "two modes": deconvolution(
             [stats.norm(-1.5, 0.6), stats.norm(1.5, 0.8)], stats.laplace(0, 0.4), 1000, (-3, 3.5)
         ),

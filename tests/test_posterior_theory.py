@@ -155,10 +155,8 @@ def test_projected_residuals_minimize_the_criterion_of_the_thesis():
     alpha = oa.posterior(equation, oa.Gaussian(0, prior), noise_std=0.05, scheme=scheme).alpha
 
     def criterion(alpha):
-        left = np.eye(30) - A @ prior @ A.T @ np.linalg.inv(
-            (alpha + 0.0025) * np.eye(30) + A @ prior @ A.T
-        )
-        projected = A.T @ left @ left @ y
+        inverse = np.linalg.inv((alpha + 0.0025) * np.eye(30) + A @ prior @ A.T)
+        projected = A.T @ (y - A @ prior @ A.T @ (inverse + alpha * inverse @ inverse) @ y)
         return np.sqrt(projected @ prior @ projected) / alpha
 
     assert criterion(alpha) < min(criterion(alpha * 1.01), criterion(alpha / 1.01))

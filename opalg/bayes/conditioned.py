@@ -6,6 +6,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
+from opalg.algebra.operators import Matrix
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
 from opalg.bayes.glances import Glance
@@ -82,13 +83,14 @@ class _Conditioning(Problem[_Answer, Posterior]):
         inferrer = Inferrer(model, noises, lowering, hint, self.correlate)
         outcome = Regularizer(self.statement, inferrer, self.scale).outcome()
         means = [outcome.law.mean(index) for index in range(len(model.beliefs))]
-        glances = [
-            Glance.at(belief.unknown.space, partial(_marginal, outcome.law, index))
-            for index, belief in enumerate(model.beliefs if lowering.bases else ())
-        ]
         in_basis = any(view.in_basis and not is_finite(view.space) for view in inferrer.views)
         exact = not in_basis and model.reads_kernels_only and self.scale is None
-        exact &= all(is_finite(noise.space) and noise.cov is None for noise in noises)
+        exact &= all(is_finite(n.space) and isinstance(n.cov, Matrix | None) for n in noises)
+        is_compared = lowering.bases and (previous or not exact)
+        glances = [
+            Glance.at(belief.unknown.space, partial(_marginal, outcome.law, index))
+            for index, belief in enumerate(model.beliefs if is_compared else ())
+        ]
         return _Answer(outcome, means, glances, exact)
 
     def compare(self, coarse: _Answer, fine: _Answer, lowering: Lowering) -> Change:

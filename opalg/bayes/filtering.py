@@ -110,6 +110,23 @@ class _Whitened(Family):
         return middle and middle / self.unit
 
     def at(self, alphas: Array) -> Fits:
-        form, q = self.source.form, self.source.gains(alphas[:, np.newaxis] * self.unit)
-        solutions = q * (form.singular_values * form.projections) @ self.coupling.T
-        return Fits(self, alphas, solutions, q * form.spectrum @ (self.coupling**2).T)
+        q = self.source.gains(alphas[:, np.newaxis] * self.unit)
+        hat = q * self.source.form.spectrum @ (self.coupling**2).T
+        twice = self._solutions(q * (2 - q * self.source.spectrum))
+        return _Twice(self, alphas, self._solutions(q), hat, twice)
+
+    def _solutions(self, q: Array) -> Array:
+        form = self.source.form
+        return np.asarray(q * (form.singular_values * form.projections) @ self.coupling.T)
+
+
+@dataclass(frozen=True)
+class _Twice(Fits):
+    """As in the thesis, it is the inverse of C that is iterated, and not the whole gain."""
+
+    twice: Array
+
+    @property
+    def second_residuals(self) -> Array:
+        problem = self.family.problem
+        return np.asarray(problem.projections - np.sqrt(problem.spectrum) * self.twice)

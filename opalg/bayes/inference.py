@@ -210,7 +210,9 @@ class Inferrer:
             tried[length], lowest = (last, reduced), min(lowest, last.plain_deviance)
             if last.plain_deviance > lowest + _HOPELESS:
                 break  # longer ones are worse still
-        length = min(tried, key=lambda length: tried[length][0].plain_deviance)
+        # Too short a length leaves slow noise to the unknown, so the longest that fits wins.
+        least = min(own.plain_deviance for own, _ in tried.values())
+        length = max(own for own in tried if tried[own][0].plain_deviance < least + SIGNIFICANT)
         best, reduced = tried[length]
         if (gain := white.plain_deviance - best.plain_deviance) > 0:
             best = self._mix(reduced, True, best.best_step)

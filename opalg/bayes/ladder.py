@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Integral, Operator
+from opalg.bayes.guides import Guide
 from opalg.kernels import matern
 from opalg.spaces import L2, Box, Finite, Space, atoms
 from opalg.tracing import Function
@@ -29,7 +30,7 @@ class Shape(Enum):
     PLAIN = 0.2, "Matérn's kernel with ν = 5/2"
     SILKY = 0.2, "the same with ν = 15/2"
     TAPERED = 0.1, "that, fading towards the ends, as a distribution or a pulse does"
-    LINE = 0.5, "a straight line, with a trace of the first"
+    LINE = 0.5, "a straight line, or a parabola if lines are free; with a trace of the first"
 
 
 class Rung(NamedTuple):
@@ -42,10 +43,11 @@ PLAIN = Rung(Shape.PLAIN, 0)
 
 @dataclass(frozen=True)
 class Ladder:
-    """`count` steps from 0. The default one is `open`: it has more below, and every shape."""
+    """`count` steps from 0. The default one is `open`: it has more below, and these `shapes`."""
 
     count: int
     open: bool
+    shapes: frozenset[Shape]
 
     def log_prior(self, rung: Rung) -> float:
         """Data often cannot rule out a short length, though nothing speaks for it."""
@@ -57,7 +59,7 @@ class Ladder:
             if rung.shape is Shape.LINE
             else favour**rung.step * (favour - 1) / (favour**STEPS - 1)
         )
-        return math.log(rung.shape.value[0] * own)
+        return math.log(rung.shape.value[0] / sum(shape.value[0] for shape in self.shapes) * own)
 
 
 def step_near(share: float) -> int:
@@ -71,8 +73,9 @@ def default_length(space: Space, rung: Rung) -> float:
     return float(share * _extent(space))
 
 
-def default_covariance(space: Space, rung: Rung) -> Operator:
-    """That of the rung, with a variance of about 1."""
+@lru_cache(maxsize=128)
+def default_covariance(space: Space, rung: Rung, degree: int, guide: Guide | None) -> Operator:
+    """That of the rung, with a variance of about 1. The simplest shape has this `degree`."""
     assert isinstance(space, L2 | Box | Finite)
     axes, is_line = _axes(space), rung.shape is Shape.LINE
     nu = 2.5 if rung.shape is Shape.PLAIN or is_line else 7.5
@@ -80,16 +83,19 @@ def default_covariance(space: Space, rung: Rung) -> Operator:
     units = tuple(axis.extent for axis in axes) if isinstance(space, Box) else ()
     stationary = covariance(replace(kernel, units=units), space)
     if is_line:
-        return covariance(partial(_line, axes), space) + stationary * _BEND**2
+        return covariance(partial(_polynomial, axes, degree), space) + stationary * _BEND**2
+    assert isinstance(stationary, Integral)
+    shaped: Any = stationary.kernel
     if rung.shape is Shape.TAPERED:
-        assert isinstance(stationary, Integral)
-        return covariance(partial(_tapered, axes, stationary.kernel), space)
-    return stationary
+        shaped = partial(_tapered, axes, shaped)
+    if guide:
+        shaped = partial(guide.applied, shaped)
+    return stationary if shaped is stationary.kernel else covariance(shaped, space)
 
 
 def trend_covariance(space: Space, degree: int) -> Operator:
     """One whose draws are the constants, or the straight lines."""
-    return covariance(partial(_line, _axes(space)) if degree else 1, space)
+    return covariance(partial(_polynomial, _axes(space), degree) if degree else 1, space)
 
 
 class _Axis(NamedTuple):
@@ -107,10 +113,10 @@ def _from_the_middle(axes: list[_Axis], point: Any) -> list[Any]:
     ]
 
 
-def _line(axes: list[_Axis], t: Any, s: Any) -> Any:
+def _polynomial(axes: list[_Axis], degree: int, t: Any, s: Any) -> Any:
     """The level and each slope add the same variance, on average."""
     pairs = zip(_from_the_middle(axes, t), _from_the_middle(axes, s), strict=True)
-    return 1.0 + 3 * sum(u * v for u, v in pairs)
+    return (1.0 + 3 * sum(u * v for u, v in pairs)) ** degree
 
 
 def _tapered(axes: list[_Axis], kernel: Function, t: Any, s: Any) -> Any:

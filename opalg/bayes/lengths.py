@@ -43,7 +43,7 @@ class Average:
         best, fits = plain[best_step], {Rung(Shape.PLAIN, step): plain[step] for step in plain}
         # A smoother kernel needs a shorter length for the same features.
         near = max(best_step - 2, min(best_step - 1, 0), LOWEST_STEP)
-        for shape in (own for own in Shape if own in shapes and ladder.open):
+        for shape in (own for own in Shape if own in shapes and own in ladder.shapes):
             if shape is Shape.LINE and ladder.count - 1 in plain:
                 fits[Rung(shape, 0)] = fit_at(Rung(shape, 0))
             elif shape in (Shape.SILKY, Shape.TAPERED):

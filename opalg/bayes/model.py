@@ -24,7 +24,7 @@ from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector, as_vector
 from opalg.arrays import as_scalar
 from opalg.bayes.conditioning import Term
-from opalg.bayes.ladder import STEPS, Ladder, Rung, trend_covariance
+from opalg.bayes.ladder import STEPS, Ladder, Rung, Shape, trend_covariance
 from opalg.bayes.priors import Gaussian, Prior, Smooth
 from opalg.bayes.roots import Root
 from opalg.bayes.viewpoints import Viewpoint
@@ -137,9 +137,14 @@ class Model:
 
     @cached_property
     def ladder(self) -> Ladder:
-        lengths = [b.prior.lengths for b in self.beliefs if isinstance(b.prior, Smooth)]
-        counts = [STEPS if own is None else len(own) for own in lengths]
-        return Ladder(max(counts, default=1), any(own is None for own in lengths))
+        smooth = [belief.prior for belief in self.beliefs if isinstance(belief.prior, Smooth)]
+        counts = [STEPS if own.lengths is None else len(own.lengths) for own in smooth]
+        is_open = any(own.lengths is None for own in smooth)
+        # Counts tell little of a peak, and the smoother shapes would be too sure that it is low.
+        shapes = {Shape.PLAIN, Shape.LINE} if any(own.guide for own in smooth) else set(Shape)
+        return Ladder(
+            max(counts, default=1), is_open, frozenset(shapes if is_open else [Shape.PLAIN])
+        )
 
     @property
     def mixes_scales(self) -> bool:

@@ -12,6 +12,7 @@ from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector, VectorLike
 from opalg.arrays import Array, as_array, as_generator, as_positive, as_scalar
+from opalg.bayes.guides import Guide
 from opalg.bayes.ladder import Rung, default_covariance, default_length
 from opalg.bayes.prior_draws import Sampler
 from opalg.discrete.noise import as_covariance
@@ -66,7 +67,8 @@ class Smooth(Prior):
     it; and smoother kernels, tapered ones and a straight line take part too.
 
     `trend=0` adds a level, and `trend=1` a line, of which nothing is assumed. `spread` is the
-    typical size of the rest; without it, the data suggest one.
+    typical size of the rest; without it, the data suggest one. A `guide` says where features are
+    finer and larger, as the models do from where their sample lies.
     """
 
     mean: VectorLike = 0
@@ -74,6 +76,7 @@ class Smooth(Prior):
     _: KW_ONLY
     trend: int | None = None
     spread: float | None = None
+    guide: Guide | None = None
 
     def __post_init__(self) -> None:
         if self.trend not in (None, 0, 1):
@@ -97,5 +100,5 @@ class Smooth(Prior):
     def covariance(self, space: Space, rung: Rung) -> Operator:
         """The covariance on this rung, before its amplitude."""
         if self.lengths is None:
-            return default_covariance(space, rung)
+            return default_covariance(space, rung, 1 + (self.trend or 0), self.guide)
         return covariance(matern(2.5, self.length(space, rung)), space)

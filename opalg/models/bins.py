@@ -3,10 +3,10 @@
 import numpy as np
 import scipy
 
-from opalg.algebra.constructors import matrix
+from opalg.algebra.constructors import evaluation, matrix
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
-from opalg.spaces import Points
+from opalg.spaces import L2, Points
 
 
 def spread_over(values: Array, low: float, high: float, count: int) -> Array:
@@ -43,6 +43,17 @@ def differences(edges: Array) -> Operator:
         np.outer([-1, 1], 1 / widths), offsets=[0, 1], shape=(len(widths), len(edges))
     )
     return matrix(steps, Points(edges), Points(edges[:-1] + widths / 2), name="Δ")
+
+
+def bin_means(X: L2, edges: Array) -> Operator:
+    """The mean of a function over each bin. Simpson's rule will do for bins so fine."""
+    count = len(edges) - 1
+    nodes = np.interp(np.arange(2 * count + 1) / 2, np.arange(count + 1), edges)
+    rule = scipy.sparse.diags_array(
+        [1 / 6, 4 / 6, 1 / 6], offsets=[0, 1, 2], shape=(2 * count - 1, 2 * count + 1)
+    )
+    E = evaluation(X, nodes, name="E")
+    return matrix(rule.tocsr()[::2], E.codomain, Points(nodes[1::2]), name="Mean") @ E
 
 
 def smoothed(counts: Array, sizes: Array) -> Array:

@@ -11,8 +11,11 @@ from opalg.arrays import Array
 from opalg.bayes.posterior import posterior
 from opalg.bayes.result import Posterior
 from opalg.models.bins import smoothed
+from opalg.models.setting import for_a_first_fit
 
-_LEAST_COUNT = 0.3  # an empty bin is no proof of a rate of 0
+# Low counts are far from normal, so no variance is let fall to that of a rate near 0.
+_FLOOR = 0.2  # of a typical rate
+_LEAST_COUNT = 0.3
 
 
 def from_counts(
@@ -30,14 +33,21 @@ def from_counts(
     equations = [Eq(A @ x, counts / sizes), *([Eq(total, 1)] if total else [])]
 
     def noise(rates: Array) -> list[Any]:
-        return [np.sqrt(np.maximum(rates * sizes, _LEAST_COUNT)) / sizes, 1e-6][: len(equations)]
+        return [
+            np.sqrt(
+                np.maximum(
+                    (rates + _FLOOR * np.average(rates, weights=counts)) * sizes, _LEAST_COUNT
+                )
+            )
+            / sizes,
+            1e-6,
+        ][: len(equations)]
 
     guess = smoothed(counts, sizes)
-    rough: dict[str, Any] = {**options, "bounds": None, "scheme": None, "tol": 1e-2}
     first = posterior(
         equations,
         noise_std=noise(guess),
-        **rough,
+        **for_a_first_fit(options),
     )
     rates = np.maximum(np.asarray(A @ first.mean), guess / 4)
     return posterior(

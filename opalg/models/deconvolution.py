@@ -4,14 +4,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opalg.algebra.constructors import functional
+from opalg.algebra.constructors import functional, identity, multiplication
 from opalg.algebra.integrals import convolution
+from opalg.algebra.operators import Operator
+from opalg.arrays import Array
+from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
 from opalg.models.bins import differences, edges_for
 from opalg.models.columns import column_of, require_varying
 from opalg.models.counts import from_counts
-from opalg.models.density import FEWEST_SAMPLES, interval_of, per_length, support_of
+from opalg.models.density import FEWEST_SAMPLES, interval_of, support_of
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled
 from opalg.spaces import L2, Points
@@ -38,10 +41,15 @@ def deconvolution(
     f = curve_on(L2(*ends), "density", options)
     X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
     edges = edges_for(column.values, *support_of(column, None))
-    blur = convolution(error.cdf, X, Points(edges), name="G") @ per_length(X)
+    blur = convolution(error.cdf, X, Points(edges), name="G") @ _per_length(X)
     counts, sizes = np.histogram(column.values, edges)[0], len(column.values) * np.diff(edges)
-    chosen = settled(options, f, prior=Smooth(), bounds=(0, None))
-    total = functional(1, X) @ per_length(X) @ f
+    chosen = settled(
+        options,
+        f,
+        prior=Smooth(guide=Guide.of(column.values - centre, *ends, True)),
+        bounds=(0, None),
+    )
+    total = functional(1, X) @ _per_length(X) @ f
     found = from_counts(differences(edges) @ blur, f, counts, sizes, chosen, total)
     return Fitted.of(*found, [column], vanishes=True)
 
@@ -57,3 +65,12 @@ def _within(values: Any, support: Any) -> Any:
     """The error may carry a sample beyond the support."""
     ends = (support.a, support.b) if isinstance(support, L2) else support
     return values.clip(*ends) if np.shape(ends) == (2,) else values
+
+
+def _per_length(X: L2) -> Operator:
+    """What makes an integral in the measure of `X` one by length."""
+
+    def factor(s: Array) -> Any:
+        return (s if X.log else 1) / (X.weight(s) if X.weight else 1)
+
+    return identity(X) if X.is_uniform else multiplication(factor, X)

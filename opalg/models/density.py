@@ -1,21 +1,20 @@
-"""A density, as what the empirical distribution function is the running integral of."""
+"""A density, from the shares of a sample in fine bins."""
 
 from typing import Any, Unpack
 
 import numpy as np
 
-from opalg.algebra.constructors import functional, identity, multiplication
-from opalg.algebra.integrals import volterra
-from opalg.algebra.operators import Operator
-from opalg.arrays import Array, as_real
+from opalg.algebra.constructors import functional
+from opalg.arrays import as_real
+from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
-from opalg.models.bins import differences, edges_for
+from opalg.models.bins import bin_means, edges_for
 from opalg.models.columns import Column, column_of, require_varying
 from opalg.models.counts import from_counts
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled
-from opalg.spaces import L2, Points, Space
+from opalg.spaces import L2, Space
 
 FEWEST_SAMPLES = 5
 
@@ -31,10 +30,15 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     f = curve_on(L2(*support_of(column, support)), "density", options)
     X = interval_of(f.space, column)
     edges = edges_for(column.values, *X.location(np.array(X.span)))
-    means = differences(edges) @ volterra(1, X, Points(edges), name="∫") @ per_length(X)
+    means = bin_means(X, edges)
     sizes = len(column.values) * np.diff(edges)
-    chosen = settled(options, f, prior=Smooth(), bounds=(0, None))
-    total = functional(1, X) @ per_length(X) @ f
+    chosen = settled(
+        options,
+        f,
+        prior=Smooth(guide=Guide.of(column.values, edges[0], edges[-1], True)),
+        bounds=(0, None),
+    )
+    total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f
     found = from_counts(means, f, np.histogram(column.values, edges)[0], sizes, chosen, total)
     return Fitted.of(*found, [column], vanishes=True)
 
@@ -64,12 +68,3 @@ def interval_of(space: Space, column: Column) -> L2:
         )
     space.inside(column.values[[column.values.argmin(), column.values.argmax()]])
     return space
-
-
-def per_length(X: L2) -> Operator:
-    """What makes an integral in the measure of `X` one by length."""
-
-    def factor(s: Array) -> Any:
-        return (s if X.log else 1) / (X.weight(s) if X.weight else 1)
-
-    return identity(X) if X.is_uniform else multiplication(factor, X)

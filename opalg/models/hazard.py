@@ -4,16 +4,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from opalg.algebra.integrals import volterra
+from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
-from opalg.models.bins import differences, edges_for
+from opalg.models.bins import bin_means, edges_for
 from opalg.models.columns import column_of, require_aligned
 from opalg.models.counts import from_counts
-from opalg.models.density import interval_of, per_length
+from opalg.models.density import interval_of
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled
-from opalg.spaces import L2, Points
+from opalg.spaces import L2
 
 _FEWEST_EVENTS = 3
 _BEYOND = 1.2  # the space, over the longest time
@@ -45,9 +45,16 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     ordered = np.sort(times)
     passed = np.searchsorted(ordered, edges)
     at_risk = np.diff(np.append(0, np.cumsum(ordered))[passed] + edges * (len(times) - passed))
-    means = differences(edges) @ volterra(1, X, Points(edges), name="∫") @ per_length(X)
+    means = bin_means(X, edges)
     events, rate = np.histogram(times[ended == 1], edges)[0], ended.sum() / times.sum()
-    chosen = settled(options, h, prior=Smooth(trend=0, spread=2 * rate), bounds=(0, None))
+    chosen = settled(
+        options,
+        h,
+        prior=Smooth(
+            trend=0, spread=2 * rate, guide=Guide.of(times, 0, _BEYOND * times.max(), False)
+        ),
+        bounds=(0, None),
+    )
     over = column._replace(values=np.where(times == times.min(), 0, times))
     return Fitted.of(
         *from_counts(means, h, events, at_risk, chosen), [over], {"events": f"{ended.sum():,.0f}"}

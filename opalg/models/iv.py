@@ -15,7 +15,7 @@ from opalg.models.instruments import Instruments, powers
 from opalg.models.readings import Interpolation, locations, reader
 from opalg.models.regression import regressors
 from opalg.models.result import Fitted
-from opalg.models.setting import Options, curve_on, settled, span
+from opalg.models.setting import Options, curve_on, for_a_first_fit, settled, span
 from opalg.spaces import Euclidean
 
 _WEAK = 10  # the usual rule of thumb for the first stage's F
@@ -62,7 +62,7 @@ def iv(
         model += columns(Q.T @ table, model.space, name="Q′controls") @ beta
     moments, widths = _allowing_for_weakness(first, linear, values)
     equation = Eq(model, moments)
-    prior = Flat() if over[0].levels else Smooth(trend=1, spread=SPREAD * values.std())
+    prior = Flat() if over[0].levels else Smooth(trend=1, spread=values.std())
     chosen = settled(options, phi, prior=prior)
 
     def noise(residuals: Array) -> Array:
@@ -72,9 +72,7 @@ def iv(
     # The residuals come from two-stage least squares on a line, and then from a first fit.
     design = np.column_stack([Q[:, : first.exogenous], linear])
     residuals = values - design @ np.linalg.lstsq(Q.T @ design, moments)[0]
-    found = posterior(
-        equation, noise_cov=noise(residuals), **{**chosen, "bounds": None, "scheme": None}
-    )
+    found = posterior(equation, noise_cov=noise(residuals), **for_a_first_fit(chosen))
     residuals = values - at.at_rows(np.asarray(E @ found[phi].mean))
     residuals -= table @ np.asarray(found[beta].mean) if others else 0
     found = posterior(equation, noise_cov=noise(residuals), **chosen)
@@ -90,9 +88,6 @@ def iv(
         notes,
         controls=(beta, [own.name for own in others]) if others else None,
     )
-
-
-SPREAD = 1.0
 
 
 def _allowing_for_weakness(first: Instruments, linear: Array, y: Array) -> tuple[Array, Array]:

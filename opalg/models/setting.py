@@ -50,6 +50,11 @@ def span(columns: Sequence[Column], options: Options) -> Space:
     return tensor(*(L2(a - margin * (b - a), b + margin * (b - a)) for a, b in ends))
 
 
+def for_a_first_fit(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a fit that only has to show the size of the noise."""
+    return {**chosen, "bounds": None, "scheme": None, "tol": 1e-2}
+
+
 def settled(options: Options, x: Unknown, **defaults: Any) -> Mapping[str, Any]:
     """The options, with the model's own `prior` and `bounds` where the user gave none."""
     chosen: dict[str, Any] = {**defaults, **options}

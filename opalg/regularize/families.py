@@ -197,6 +197,11 @@ class Fits:
         problem = self.family.problem
         return np.asarray(problem.projections - np.sqrt(problem.spectrum) * self.solutions)
 
+    @property
+    def second_residuals(self) -> Array:
+        """The same, once the scheme has been applied again to what it left."""
+        return np.asarray((1 - self.hat) * self.residuals)
+
     @cached_property
     def residual_norm(self) -> Array:
         return np.asarray(np.sqrt((self.residuals**2).sum(axis=1) + self.family.problem.remainder))

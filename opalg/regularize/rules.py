@@ -241,7 +241,7 @@ class ProjectedResiduals(Rule):
                 "ProjectedResiduals() applies the scheme a second time, to the residual, and "
                 "that means nothing for one that is not linear; use another rule"
             )
-        twice = np.sqrt(fits.family.problem.spectrum) * (1 - fits.hat) * fits.residuals
+        twice = np.sqrt(fits.family.problem.spectrum) * fits.second_residuals
         return np.asarray(np.linalg.norm(twice, axis=1) / fits.alpha)
 
     def candidates(self, family: Family) -> Array:
