@@ -87,8 +87,8 @@ def hazard(life, censoring, n):
 
 
 def splines(values, size, at=None):
-    """Cubic B-splines with knots at quantiles; polynomials where there are fewer than four."""
-    degree = min(size - 1, 3)
+    """Cubic B-splines with knots at quantiles."""
+    degree = 3
     knots = np.pad(np.quantile(values, np.linspace(0, 1, size - degree + 1)), degree, "edge")
     return interpolate.BSpline.design_matrix(
         values if at is None else at, knots, degree, True
@@ -96,9 +96,9 @@ def splines(values, size, at=None):
 
 
 def two_stage(y, x, w, t):
-    """Spline two-stage least squares, of the least size that no larger one clearly contradicts."""
+    """Cubic-spline two-stage least squares, of the least size that no larger one contradicts."""
     fits = []
-    for size in (2, 3, 4, 5, 7):
+    for size in (4, 5, 7):
         if w.ndim == 1:
             basis = splines(w, size + 2)
         else:
@@ -228,6 +228,24 @@ DESIGNS = {
 }
 
 
+# These played no part in choosing the defaults.
+UNSEEN = {
+    "density": {
+        "heavy tails": density([stats.t(3)], 400, (-5, 5)),
+        "three modes": density([stats.norm(m, 0.4) for m in (-2, 0, 1.5)], 2000, (-3, 3)),
+    },
+    "deconvolution": {"beta": deconvolution([stats.beta(2, 4)], stats.norm(0, 0.08), 600, (0, 1))},
+    "regression": {
+        "logarithm": regression(stats.expon(0.1), np.log, lambda x: 0.4, 150),
+        "chirp": regression(UNIT, lambda x: np.sin(20 * x**2), lambda x: 0.3, 400),
+    },
+    "hazard": {"ageing": hazard(stats.gompertz(0.2), stats.uniform(0, 5), 1000)},
+    "iv": {"bent first stage": iv(bent_sample, lambda x: np.exp(x / 2))},
+    "lucas": {"b = 0.2, γ = 4": lucas(0.2, 4, 400)},
+    "price_dividend": {"averse": price_dividend(0.3, 0.02, 5, 250)},
+}
+
+
 def runs(design, seeds):
     """For each seed: the coverage, our relative error, the peer's, and the seconds taken."""
     found = []
@@ -254,7 +272,9 @@ def main():
         sep="\n",
     )
     for model in given.models:
-        for name, design in DESIGNS[model].items():
+        for name, design in (
+            DESIGNS[model] | {f"{k} (unseen)": v for k, v in UNSEEN[model].items()}
+        ).items():
             found = runs(design, range(given.first_seed, given.first_seed + given.seeds))
             _, error, peer, seconds = np.median(found, axis=0)
             ratio = "" if np.isnan(peer) else f"{error / peer:.2f}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from opalg.arrays import Array
 
-_FAINTEST, _POWER = 0.02, 0.3  # the sd follows this power of the bump
+_FAINTEST, _POWER = 0.02, 0.5  # the sd follows this power of the bump
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from opalg.bayes.result import Posterior
 from opalg.models.bins import smoothed
 from opalg.models.setting import for_a_first_fit
 
-# Low counts are far from normal, so no variance is let fall to that of a rate near 0.
-_FLOOR = 0.2  # of a typical rate
-_LEAST_COUNT = 0.3
+_LEAST_COUNT = 0.3  # an empty bin is no proof of a rate of 0
+# Counts are not normal, and a peak has finer features than the tails that the prior also serves.
+_CAUTION = 1.25
 
 
 def from_counts(
@@ -24,24 +24,20 @@ def from_counts(
     counts: Array,
     sizes: Array,
     options: Mapping[str, Any],
+    floor: float,
     total: LinearForm | None = None,
 ) -> tuple[Posterior, Eq | Sequence[Eq]]:
     """Solve A x = counts/sizes, and give that equation. A `total` is held at 1.
 
-    The variance comes first from smoothed counts, and then from a fit.
+    The variance comes first from smoothed counts, and then from a fit. The share `floor` of a
+    typical rate is added to it, or the quiet tails would choose the length of the prior.
     """
     equations = [Eq(A @ x, counts / sizes), *([Eq(total, 1)] if total else [])]
 
     def noise(rates: Array) -> list[Any]:
-        return [
-            np.sqrt(
-                np.maximum(
-                    (rates + _FLOOR * np.average(rates, weights=counts)) * sizes, _LEAST_COUNT
-                )
-            )
-            / sizes,
-            1e-6,
-        ][: len(equations)]
+        raised = _CAUTION * rates + floor * np.average(rates, weights=counts)
+        std = np.sqrt(np.maximum(raised * sizes, _LEAST_COUNT)) / sizes
+        return [std, 1e-6][: len(equations)]
 
     guess = smoothed(counts, sizes)
     first = posterior(

@@ -37,7 +37,9 @@ def deconvolution(
         1 + 4 / np.sqrt(len(column.values))
     ):
         raise DataError(f"the error varies more than {column.name} does; is its scale an sd?")
-    ends = support_of(column._replace(values=_within(column.values - centre, support)), support)
+    ends = support_of(
+        column._replace(values=_within(column.values - centre, support)), support, 0.03
+    )
     f = curve_on(L2(*ends), "density", options)
     X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
     edges = edges_for(column.values, *support_of(column, None))
@@ -50,7 +52,8 @@ def deconvolution(
         bounds=(0, None),
     )
     total = functional(1, X) @ _per_length(X) @ f
-    found = from_counts(differences(edges) @ blur, f, counts, sizes, chosen, total)
+    # Deconvolved tails are loose enough: with a floor, the bounds would add mass to them.
+    found = from_counts(differences(edges) @ blur, f, counts, sizes, chosen, 0, total)
     return Fitted.of(*found, [column], vanishes=True)
 
 

@@ -17,6 +17,7 @@ from opalg.models.setting import Options, curve_on, settled
 from opalg.spaces import L2, Space
 
 FEWEST_SAMPLES = 5
+_FLOOR = 0.04
 
 
 def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fitted:
@@ -39,18 +40,20 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
         bounds=(0, None),
     )
     total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f
-    found = from_counts(means, f, np.histogram(column.values, edges)[0], sizes, chosen, total)
+    found = from_counts(
+        means, f, np.histogram(column.values, edges)[0], sizes, chosen, _FLOOR, total
+    )
     return Fitted.of(*found, [column], vanishes=True)
 
 
-def support_of(column: Column, support: Any) -> tuple[float, float]:
+def support_of(column: Column, support: Any, margin: float = 0.15) -> tuple[float, float]:
     """The ends that were given. An open one lies a little beyond the sample, where f has faded."""
     if support is not None and np.shape(support) != (2,):
         raise DataError(
             f"support must be a pair (low, high), such as (0, None), not {support!r:.40}"
         )
     values = column.values
-    margin = np.ptp(values) * min(0.15 + 2 / len(values), 0.5)
+    margin = np.ptp(values) * (margin + 2 / len(values))
     ends = [values.min() - margin, values.max() + margin]
     for side, end in enumerate((None, None) if support is None else support):
         if end is not None and end != (np.inf if side else -np.inf):

@@ -16,6 +16,7 @@ from opalg.models.setting import Options, curve_on, settled
 from opalg.spaces import L2
 
 _FEWEST_EVENTS = 3
+_FLOOR = 0.15
 _BEYOND = 1.2  # the space, over the longest time
 
 
@@ -57,5 +58,7 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     )
     over = column._replace(values=np.where(times == times.min(), 0, times))
     return Fitted.of(
-        *from_counts(means, h, events, at_risk, chosen), [over], {"events": f"{ended.sum():,.0f}"}
+        *from_counts(means, h, events, at_risk, chosen, _FLOOR),
+        [over],
+        {"events": f"{ended.sum():,.0f}"},
     )

@@ -18,6 +18,7 @@ from opalg.models.columns import Column
 
 _DEGREE = 5
 _MOST_INTERACTING = 4
+_MOST_ENTRIES = 14_000_000
 _CHANCE = 1e-3  # that a group which predicts nothing is taken
 
 
@@ -52,7 +53,7 @@ class Instruments(NamedTuple):
         for group in _groups(
             [own.values for own in given if not own.levels], index, linear.shape[1]
         ):
-            if rows < 5 * (basis.shape[1] + group.shape[1]):
+            if basis.shape[1] + group.shape[1] > min(rows / 5, _MOST_ENTRIES / rows):
                 break
             if _predicts(new := beyond_span(basis, group), left):
                 basis, left = np.hstack([basis, new]), left - new @ (new.T @ left)

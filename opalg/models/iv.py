@@ -42,9 +42,9 @@ def iv(
     targets = linear if over[0].levels else np.hstack([powers(own, 4) for own in linear.T])
     first = Instruments.of(columns_of(instruments, "instruments", rows), others, linear, targets)
     Q = first.basis
-    if first.excluded < linear.shape[1]:
+    if first.linear < len(over) or first.excluded < linear.shape[1]:
         raise IllPosedError(
-            f"too few instruments: {first.excluded} vary beyond the controls, "
+            f"too few instruments: {first.linear} vary beyond the controls, "
             f"and x needs {linear.shape[1]}"
         )
     if rows < Q.shape[1] + 5:

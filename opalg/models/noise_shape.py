@@ -7,39 +7,73 @@ from opalg.algebra.equations import Eq, unknown
 from opalg.arrays import Array
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Smooth
+from opalg.models.bins import spread_over
 from opalg.models.readings import Interpolation, reader
 from opalg.spaces import L2, tensor
 
 _CELL, _MOST_CELLS = 6, 64  # the fewest residuals to a variance, and the most variances
+_GOLDEN = 0.6180339887498949
 _CHANCE = 0.01  # of taking even noise for uneven
 
 
-def varying_std(squares: Array, seen: Array, at: Array) -> Array | None:
-    """At the locations `at`, from squared residuals at `seen`. None if it does not clearly vary."""
-    axes = np.atleast_2d(seen.T)
-    per_axis = int(min(len(squares) / _CELL, _MOST_CELLS) ** (1 / len(axes)))
-    ranks = [scipy.stats.rankdata(own) / (len(own) + 1) for own in axes]
-    codes = [(own * per_axis).astype(int) for own in ranks]
-    cells = np.unique(np.ravel_multi_index(codes, [per_axis + 1] * len(axes)), return_inverse=True)[
-        1
-    ]
+def rough_squares(values: Array, at: Array) -> Array:
+    """Squared residuals that need no fit: each value against the line through its neighbours."""
+    # Tied locations are taken in an order that depends on no unit, and mixes their values.
+    order = (
+        np.lexsort([scipy.stats.rankdata(values) ** 2 * _GOLDEN % 1, at])
+        if _has_ties(at)
+        else np.argsort(at)
+    )
+    t, y = at[order], values[order]
+    spans = t[2:] - t[:-2]
+    share = np.where(spans > 0, (t[2:] - t[1:-1]) / np.where(spans > 0, spans, 1), 0.5)
+    gaps = share * y[:-2] + (1 - share) * y[2:] - y[1:-1]
+    squares = np.empty(len(y))
+    squares[order] = np.pad(gaps**2 / (1 + share**2 + (1 - share) ** 2), 1, "edge")
+    return squares
+
+
+def varying_std(squares: Array, at: Array, overlap: float) -> Array | None:
+    """The sd at each row, from squared residuals; None if it does not clearly vary.
+
+    `overlap` of the squares tell as much as one independent one.
+    """
+    axes = np.atleast_2d(at.T)
+    per_axis = int(min(len(squares) / _CELL / overlap, _MOST_CELLS) ** (1 / len(axes)))
+    codes = [_cells(own, per_axis, round(_CELL * overlap)) for own in axes]
+    cells = np.ravel_multi_index(codes, [per_axis + 1] * len(axes))
+    cells = (np.cumsum(np.bincount(cells) > 0) - 1)[cells]
     counts = np.bincount(cells)
     if len(counts) < 2:
         return None
     variances = np.maximum(np.bincount(cells, squares) / counts, 1e-8 * squares.mean())
     # The mean and the sd of the logarithm of χ²; heavy tails widen the latter.
-    logs = np.log(variances) - scipy.special.digamma(counts / 2) + np.log(counts / 2)
-    tails = np.mean((squares / variances[cells]) ** 2 * (counts[cells] + 2) / counts[cells])
-    std = np.sqrt(scipy.special.polygamma(1, counts / 2) * max((tails - 1) / 2, 1))
+    halves = counts / 2 / overlap
+    logs = np.log(variances) - scipy.special.digamma(halves) + np.log(halves)
+    tails = np.mean((squares / variances[cells]) ** 2 * (1 + 1 / halves[cells]))
+    std = np.sqrt(scipy.special.polygamma(1, halves) * max((tails - 1) / 2, 1))
     centres = np.column_stack([np.bincount(cells, own) / counts for own in axes]).squeeze()
     if not _varies(logs, std, centres):
         return None
-    whole = np.atleast_2d(at.T)
-    space = tensor(*(L2(own.min(), own.max()) for own in whole))
+    space = tensor(*(L2(own.min(), own.max()) for own in axes))
     equation = Eq(reader(space, centres) @ unknown(space), logs)
     smooth = posterior(equation, Smooth(trend=0, spread=1), noise_std=std).mean
     rows = Interpolation(at)
-    return np.asarray(np.exp(rows.at_rows(smooth(rows.nodes)).clip(logs.min(), logs.max()) / 2))
+    return np.asarray(np.exp(rows.at_rows(smooth(rows.nodes)).clip(logs.min(), logs.max() + 2) / 2))
+
+
+def _has_ties(values: Array) -> bool:
+    return len(np.unique(values)) < len(values)
+
+
+def _cells(values: Array, count: int, least: int) -> Array:
+    """Each value's cell. Where the values thin out, cells hold few of them, but that many."""
+    ordered, starts = np.sort(values), [0]
+    edges = spread_over(ordered, ordered[0], ordered[-1], max(count, 1) + 1)[1:-1]
+    for start in np.searchsorted(ordered, edges + 1e-9 * np.ptp(values)).tolist():
+        if min(start - starts[-1], len(values) - start) >= least:
+            starts.append(start)
+    return np.searchsorted(ordered[starts[1:]], values, "right")
 
 
 def _varies(logs: Array, std: Array, centres: Array) -> bool:

@@ -1,6 +1,6 @@
 """A regression function, with noise whose size may vary."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,14 +13,13 @@ from opalg.bayes.result import Posterior
 from opalg.discrete.noise import Relative
 from opalg.errors import DataError
 from opalg.models.columns import Column, column_of, columns_of, require_aligned, require_varying
-from opalg.models.noise_shape import varying_std
+from opalg.models.noise_shape import rough_squares, varying_std
 from opalg.models.readings import Interpolation, locations, reader
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled, span
-from opalg.spaces import Finite
 
-_PASSES = 2
-_PILOT_ROWS = 20_000
+_PLENTY = 3000  # rows, beyond which neighbours show the noise well enough without a fit
+_OVERLAP = 35 / 18  # each such residual shares two of its three values with the next
 
 
 def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
@@ -36,29 +35,24 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     values = response.values
     chosen = settled(options, m, prior=Smooth(trend=0))
 
-    # The size of the noise is learnt from some of the rows, chosen by their values alone.
-    order = (
-        np.lexsort([values, *np.atleast_2d(at.T)])
-        if len(values) > _PILOT_ROWS
-        else np.arange(len(values))
-    )
-    rows = order[:: -(-len(values) // _PILOT_ROWS)]
-    E, shape = reader(m.space, at[rows]), None
-    for _ in range(_PASSES):
-        noise = Relative(1 if shape is None else shape[rows])
-        found = posterior(
-            Eq(E @ m, values[rows]), noise_std=noise, **{**chosen, "bounds": None, "scheme": None}
-        )
-        # A residual is smaller than the noise by as much as the fit follows it.
-        squares = np.asarray(found.residual) ** 2 + _variance_at(found, at[rows])
-        if over[0].levels or (shape := varying_std(squares, at[rows], at)) is None:
-            break
     equation = Eq(reader(m.space, at) @ m, values)
-    is_final = (
-        shape is None and len(rows) == len(values) and not set(options) & {"bounds", "scheme"}
-    )
-    if not is_final:
-        found = posterior(equation, noise_std=Relative(1 if shape is None else shape), **chosen)
+
+    def fit(shape: Array | None, chosen: Mapping[str, Any]) -> Posterior:
+        return posterior(equation, noise_std=Relative(1 if shape is None else shape), **chosen)
+
+    is_curve = len(over) == 1 and not over[0].levels
+    shape = varying_std(rough_squares(values, at), at, _OVERLAP) if is_curve else None
+    found = None
+    if len(over) == 2 or (is_curve and len(values) < _PLENTY):
+        first = fit(shape, {**chosen, "bounds": None, "scheme": None})
+        # A residual is smaller than the noise by as much as the fit follows it.
+        rows = Interpolation(at)
+        squares = np.asarray(first.residual) ** 2 + rows.at_rows(first.std(rows.nodes) ** 2).clip(0)
+        before, shape = shape, varying_std(squares, at, 1)
+        found = (
+            first if before is shape is None and not {"bounds", "scheme"} & set(options) else None
+        )
+    found = found or fit(shape, chosen)
     low, high = np.min(found.noise_std), np.max(found.noise_std)
     return Fitted.of(
         found,
@@ -66,13 +60,6 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
         over,
         {"noise_std": f"{low:.3g}" + (f" to {high:.3g}" if high > low else "")},
     )
-
-
-def _variance_at(found: Posterior, at: Array) -> Array:
-    if isinstance(found.space, Finite):
-        return np.asarray(found.std(at) ** 2)
-    rows = Interpolation(at)
-    return rows.at_rows(found.std(rows.nodes) ** 2).clip(0)
 
 
 def regressors(x: Any, rows: int) -> Sequence[Column]:
