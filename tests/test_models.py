@@ -181,6 +181,16 @@ def test_a_density_is_zero_beyond_its_support_and_nowhere_below():
     assert np.min(oa.models.density(Z).band(np.linspace(-9, 9, 300))) == 0
 
 
+def test_heavy_tails_and_a_wild_outlier():
+    t, rng = np.array([-2, 0, 1]), np.random.default_rng(0)
+    assert oa.models.density(rng.standard_cauchy(2000)).mean(t) == pytest.approx(
+        stats.cauchy.pdf(t), abs=0.04
+    )
+    assert oa.models.density(np.append(W, 1e6)).mean(t) == pytest.approx(
+        stats.norm.pdf(t), abs=0.06
+    )
+
+
 def test_rounded_samples_give_no_spikes():
     t, samples = np.linspace(-10, 10, 400), RNG.normal(0, 4, 20_000).round()
     assert oa.models.density(samples).mean(t) == pytest.approx(stats.norm(0, 4).pdf(t), abs=0.005)
@@ -272,6 +282,7 @@ def test_a_prior_and_a_scheme_are_passed_on():
         (lambda: oa.models.iv(Y, Z, W, 0 * W), "collinear"),
         (lambda: oa.models.iv(Y[:3], Z[:3], W[:3]), "too few"),
         (lambda: oa.models.lucas(np.exp(np.cumsum(U) / 20), 0.95, 2), "not stationary"),
+        (lambda: oa.models.lucas(SERIES, 0.9, 2).band(-1), "no value at -1"),
         (lambda: oa.models.lucas(SERIES, 1.01, 2), "no price exists"),
         (lambda: oa.models.price_dividend(SERIES - 1, 0.95, 2), "must be positive"),
         (lambda: oa.conditional_expectation(Z, W, method="loess"), "method"),

@@ -14,6 +14,7 @@ from opalg.algebra.operators import Operator, total
 from opalg.algebra.vectors import Combination, Vector
 from opalg.arrays import Array, as_values
 from opalg.bayes.marginals import Blend, Marginal
+from opalg.bayes.places import Places
 from opalg.bayes.result import Posterior
 from opalg.errors import DataError
 from opalg.progress import progress
@@ -57,6 +58,9 @@ class Mixture(Posterior):
         return Combination(
             vectors[0].space, tuple(zip(self.weights.tolist(), vectors, strict=True))
         )
+
+    def _places(self, t: ArrayLike | None, or_grid: bool = False) -> Places:
+        return self.members[0]._places(t, or_grid)
 
     def _facts(self) -> dict[str, str]:
         return {"members": str(len(self.members)), "log evidence": f"{self.log_evidence:.1f}"}

@@ -8,7 +8,8 @@ import numpy as np
 
 from opalg.arrays import Array
 
-_FAINTEST, _POWER = 0.02, 0.5  # the sd follows this power of the bump
+_FAINTEST = 0.02  # of the variance, where the bump has none
+_HEAVY = 30  # interquartile ranges; a longer interval has heavy tails
 
 
 @dataclass(frozen=True)
@@ -16,34 +17,47 @@ class Guide:
     """One wide bump over the sample, on the interval from `low` to `high`.
 
     Any closer likeness would put the sample's noise into the prior. If it `scales_too`, features
-    are also larger under the bump, as those of a density are.
+    are also larger under the bump, as those of a density are. In tails that are `heavy`, lengths
+    grow with the distance from the centre.
     """
 
     low: float
     high: float
     centre: float
     width: float
+    heavy: bool
     scales_too: bool
 
     @staticmethod
     def of(values: Array, low: float, high: float, scales_too: bool) -> "Guide":
-        first, centre, last = np.quantile(values, [0.02, 0.5, 0.98]).tolist()
-        return Guide(float(low), float(high), centre, last - first or high - low, scales_too)
+        first, lower, centre, upper, last = np.quantile(values, [0.02, 0.25, 0.5, 0.75, 0.98])
+        heavy = bool(0 < _HEAVY * (upper - lower) < high - low)
+        width = (upper - lower) / 2 if heavy else last - first or high - low
+        return Guide(float(low), float(high), float(centre), float(width), heavy, scales_too)
+
+    @property
+    def breaks(self) -> Array:
+        """For heavy tails, the edges of panels that widen from the centre."""
+        count = np.log((self.high - self.low) / self.width) / np.log(3) if self.heavy else 0
+        gaps = self.width * 3.0 ** np.arange(1, count)
+        places = self.centre + np.append(-gaps, gaps)
+        return np.sort(places[(self.low < places) & (places < self.high)])
 
     def applied(self, kernel: Callable[[Any, Any], Any], t: Any, s: Any) -> Any:
         (u, left), (v, right) = self._at(t), self._at(s)
         return kernel(u, v) * left * right if self.scales_too else kernel(u, v)
 
     def _at(self, t: Any) -> tuple[Any, Any]:
-        """A location, moved halfway to its rank under the bump; and the factor on the sd there."""
-        (rise, height), (first, _), (last, _) = map(self._bump, (t, self.low, self.high))
+        """Where a location is moved to, and the factor on the sd there."""
+        (rise, root), (first, _), (last, _) = map(self._rise, (t, self.low, self.high))
         stretch = (self.high - self.low) / (last - first)
-        return (self.low + (rise - first) * stretch + t) / 2, (
-            _FAINTEST + height * stretch
-        ) ** _POWER
+        moved = self.low + (rise - first) * stretch
+        if self.heavy:
+            return moved, 1 / (root * np.sqrt(root))
+        return (moved + t) / 2, np.sqrt(_FAINTEST + stretch / (self.width * root**3))
 
-    def _bump(self, t: Any) -> tuple[Any, Any]:
-        """Its running integral, and itself."""
+    def _rise(self, t: Any) -> tuple[Any, Any]:
+        """The running integral of the bump, which is a power of the second value."""
         z = (t - self.centre) / self.width
         root = np.sqrt(1 + z * z)
-        return z / root, 1 / (self.width * root**3)
+        return np.arcsinh(z) if self.heavy else z / root, root

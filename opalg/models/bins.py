@@ -6,6 +6,7 @@ import scipy
 from opalg.algebra.constructors import evaluation, matrix
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
+from opalg.bayes.guides import Guide
 from opalg.spaces import L2, Points
 
 
@@ -25,7 +26,11 @@ def edges_for(values: Array, low: float, high: float) -> Array:
     Where the values are rounded, edges fall midway between them, or the bins would alternate.
     """
     edges = spread_over(values, low, high, int(np.clip(9 * len(values) ** 0.25, 24, 300)))
-    distinct = np.unique(values)
+    # A bin that reached from the bulk far into a heavy tail would not be fine.
+    edges, distinct = (
+        np.union1d(edges, Guide.of(values, low, high, False).breaks),
+        np.unique(values),
+    )
     if len(distinct) < 0.7 * len(values) and len(distinct) > 1:
         step = np.diff(distinct).min()
         if np.allclose(

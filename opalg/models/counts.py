@@ -16,6 +16,7 @@ from opalg.models.setting import for_a_first_fit
 _LEAST_COUNT = 0.3  # an empty bin is no proof of a rate of 0
 # Counts are not normal, and a peak has finer features than the tails that the prior also serves.
 _CAUTION = 1.25
+_WIDEST = 8  # the vast bins of a heavy tail get the floor of one this many times the usual size
 
 
 def from_counts(
@@ -35,8 +36,8 @@ def from_counts(
     equations = [Eq(A @ x, counts / sizes), *([Eq(total, 1)] if total else [])]
 
     def noise(rates: Array) -> list[Any]:
-        raised = _CAUTION * rates + floor * np.average(rates, weights=counts)
-        std = np.sqrt(np.maximum(raised * sizes, _LEAST_COUNT)) / sizes
+        typical = np.average(rates, weights=counts) * np.minimum(sizes, _WIDEST * np.median(sizes))
+        std = np.sqrt(np.maximum(_CAUTION * rates * sizes + floor * typical, _LEAST_COUNT)) / sizes
         return [std, 1e-6][: len(equations)]
 
     guess = smoothed(counts, sizes)

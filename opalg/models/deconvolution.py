@@ -40,7 +40,8 @@ def deconvolution(
     ends = support_of(
         column._replace(values=_within(column.values - centre, support)), support, 0.03
     )
-    f = curve_on(L2(*ends), "density", options)
+    guide = Guide.of(column.values - centre, *ends, scales_too=True)
+    f = curve_on(L2(*ends, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
     edges = edges_for(column.values, *support_of(column, None))
     blur = convolution(error.cdf, X, Points(edges), name="G") @ _per_length(X)
@@ -48,7 +49,7 @@ def deconvolution(
     chosen = settled(
         options,
         f,
-        prior=Smooth(guide=Guide.of(column.values - centre, *ends, True)),
+        prior=Smooth(guide=guide),
         bounds=(0, None),
     )
     total = functional(1, X) @ _per_length(X) @ f

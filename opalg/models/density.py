@@ -28,7 +28,8 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     """
     column = column_of(samples, "samples", least=FEWEST_SAMPLES)
     require_varying(column)
-    f = curve_on(L2(*support_of(column, support)), "density", options)
+    guide = Guide.of(column.values, *support_of(column, support), scales_too=True)
+    f = curve_on(L2(guide.low, guide.high, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column)
     edges = edges_for(column.values, *X.location(np.array(X.span)))
     means = bin_means(X, edges)
@@ -36,7 +37,7 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     chosen = settled(
         options,
         f,
-        prior=Smooth(guide=Guide.of(column.values, edges[0], edges[-1], True)),
+        prior=Smooth(guide=guide),
         bounds=(0, None),
     )
     total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f

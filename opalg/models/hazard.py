@@ -40,7 +40,8 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
         raise DataError(
             f"all but {ended.sum():g} times are censored; a hazard needs {_FEWEST_EVENTS} events"
         )
-    h = curve_on(L2(0, _BEYOND * times.max()), "hazard", options)
+    guide = Guide.of(times, 0, _BEYOND * times.max(), scales_too=False)
+    h = curve_on(L2(0, guide.high, breaks=guide.breaks), "hazard", options)
     X = interval_of(h.space, column)
     edges = edges_for(times, 0, times.max())
     ordered = np.sort(times)
@@ -51,14 +52,9 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     chosen = settled(
         options,
         h,
-        prior=Smooth(
-            trend=0, spread=2 * rate, guide=Guide.of(times, 0, _BEYOND * times.max(), False)
-        ),
+        prior=Smooth(trend=0, spread=2 * rate, guide=guide),
         bounds=(0, None),
     )
     over = column._replace(values=np.where(times == times.min(), 0, times))
-    return Fitted.of(
-        *from_counts(means, h, events, at_risk, chosen, _FLOOR),
-        [over],
-        {"events": f"{ended.sum():,.0f}"},
-    )
+    found = from_counts(means, h, events, at_risk, chosen, _FLOOR)
+    return Fitted.of(*found, [over], {"events": f"{ended.sum():,.0f}"})

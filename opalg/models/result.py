@@ -155,7 +155,9 @@ class Fitted(Posterior):
         look = directly(law, 0, t if goes_on and not self._vanishes else nearest)
         if self._vanishes:
             look = look._replace(matrix=scipy.sparse.diags_array(1.0 * inside))
-        return law.marginal([look], joint)
+        if not np.isfinite((found := law.marginal([look], joint)).mean).all():
+            raise DataError(f"the curve has no value at {t[~np.isfinite(found.mean)][0]}")
+        return found
 
 
 @immutable

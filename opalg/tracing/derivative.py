@@ -29,6 +29,7 @@ _PARTIALS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     np.cosh: lambda f, x: (np.sinh(x),),
     np.tanh: lambda f, x: (1 - f * f,),
     np.arctan: lambda f, x: (1 / (1 + x * x),),
+    np.arcsinh: lambda f, x: (1 / np.sqrt(1 + x * x),),
 }
 # At a kink these take one side. So do their own derivatives, which is what a limit needs.
 _AT_KINKS: dict[Any, Callable[..., tuple[Any, ...]]] = {
