@@ -200,6 +200,7 @@ DESIGNS = {
     },
     "regression": {
         "thesis": regression(stats.norm(2), lambda w: np.sin(2 * w) / 2, lambda w: 2**0.5, 1000),
+        "logarithm": regression(stats.expon(0.1), np.log, lambda x: 0.4, 150),
         "uneven noise": regression(UNIT, lambda x: np.sin(8 * x), lambda x: 0.05 + x**2, 300),
         "peak": regression(UNIT, lambda x: x + np.exp(-200 * (x - 0.4) ** 2), lambda x: 0.2, 200),
     },
@@ -236,7 +237,7 @@ UNSEEN = {
     },
     "deconvolution": {"beta": deconvolution([stats.beta(2, 4)], stats.norm(0, 0.08), 600, (0, 1))},
     "regression": {
-        "logarithm": regression(stats.expon(0.1), np.log, lambda x: 0.4, 150),
+        "saturation": regression(stats.lognorm(0.7), lambda x: x / (0.5 + x), lambda x: 0.1, 250),
         "chirp": regression(UNIT, lambda x: np.sin(20 * x**2), lambda x: 0.3, 400),
     },
     "hazard": {"ageing": hazard(stats.gompertz(0.2), stats.uniform(0, 5), 1000)},

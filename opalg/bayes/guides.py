@@ -9,6 +9,7 @@ import numpy as np
 from opalg.arrays import Array
 
 _FAINTEST = 0.02  # of the variance, where the bump has none
+_SKEWED = 2  # one tail over the other
 _HEAVY = 30  # interquartile ranges; a longer interval has heavy tails
 
 
@@ -34,6 +35,17 @@ class Guide:
         heavy = bool(0 < _HEAVY * (upper - lower) < high - low)
         width = (upper - lower) / 2 if heavy else last - first or high - low
         return Guide(float(low), float(high), float(centre), float(width), heavy, scales_too)
+
+    @staticmethod
+    def unskewing(values: Array) -> "Guide | None":
+        """If the sample is skewed, one that is close to the logarithm that makes it symmetric."""
+        low, first, centre, last, high = np.quantile(values, [0, 0.05, 0.5, 0.95, 1]).tolist()
+        short, long = sorted([centre - first, last - centre])
+        if not 0 < _SKEWED * short < long:
+            return None
+        gap = short * long / (long - short)  # from the centre to the origin of the logarithm
+        origin = centre - gap if last - centre == long else centre + gap
+        return Guide(low, high, origin, gap / 4, heavy=True, scales_too=False)
 
     @property
     def breaks(self) -> Array:

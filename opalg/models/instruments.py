@@ -19,7 +19,7 @@ from opalg.models.columns import Column
 _DEGREE = 5
 _MOST_INTERACTING = 4
 _MOST_ENTRIES = 14_000_000
-_CHANCE = 1e-3  # that a group which predicts nothing is taken
+_CHANCE = 0.005  # that a group which predicts nothing is taken
 
 
 class Instruments(NamedTuple):

@@ -1,5 +1,6 @@
 """Instrumental regression."""
 
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,15 +10,18 @@ from opalg.algebra.equations import Eq, unknown
 from opalg.arrays import Array
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Flat, Smooth
+from opalg.bayes.result import Posterior
 from opalg.errors import DataError, IllPosedError
 from opalg.models.columns import column_of, columns_of, require_aligned, require_varying
 from opalg.models.instruments import Instruments, powers
+from opalg.models.noise_shape import varying_std
 from opalg.models.readings import Interpolation, locations, reader
 from opalg.models.regression import regressors
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, for_a_first_fit, settled, span
 from opalg.spaces import Euclidean
 
+_LEAST_VARIANCE = 0.1  # of the mean; an estimated weight must not single out a few rows
 _WEAK = 10  # the usual rule of thumb for the first stage's F
 
 
@@ -56,26 +60,31 @@ def iv(
     )
     at = Interpolation(locations(over))
     E = reader(phi.space, at.nodes)
-    model = matrix(at.weighted_sums(Q), E.codomain, name="Q′") @ E @ phi
     table = np.column_stack([own.values for own in others] or [0 * values])
-    if others:
-        model += columns(Q.T @ table, model.space, name="Q′controls") @ beta
-    moments, widths = _allowing_for_weakness(first, linear, values)
-    equation = Eq(model, moments)
-    prior = Flat() if over[0].levels else Smooth(trend=1, spread=values.std())
+    prior = Flat() if over[0].levels else Smooth(trend=1, spread=1.5 * values.std())
     chosen = settled(options, phi, prior=prior)
 
-    def noise(residuals: Array) -> Array:
+    def fit(Q: Array, residuals: Array, chosen: Mapping[str, Any]) -> tuple[Posterior, Eq]:
+        model = matrix(at.weighted_sums(Q), E.codomain, name="Q′") @ E @ phi
+        if others:
+            model += columns(Q.T @ table, model.space, name="Q′controls") @ beta
+        moments, widths = _allowing_for_weakness(first, Q, linear, values)
         squares = residuals**2 * rows / (rows - Q.shape[1]) + 1e-16 * values.var()
-        return np.asarray(Q.T * squares @ Q * np.outer(widths, widths))
+        equation, noise = Eq(model, moments), Q.T * squares @ Q * np.outer(widths, widths)
+        return posterior(equation, noise_cov=noise, **chosen), equation
 
     # The residuals come from two-stage least squares on a line, and then from a first fit.
     design = np.column_stack([Q[:, : first.exogenous], linear])
+    moments, _ = _allowing_for_weakness(first, Q, linear, values)
     residuals = values - design @ np.linalg.lstsq(Q.T @ design, moments)[0]
-    found = posterior(equation, noise_cov=noise(residuals), **for_a_first_fit(chosen))
+    found, _ = fit(Q, residuals, for_a_first_fit(chosen))
     residuals = values - at.at_rows(np.asarray(E @ found[phi].mean))
     residuals -= table @ np.asarray(found[beta].mean) if others else 0
-    found = posterior(equation, noise_cov=noise(residuals), **chosen)
+    # Rows whose instruments foretell more noise count for less.
+    index = Q @ (Q.T @ linear[:, 0])
+    if first.strengths.min() > _WEAK and (std := varying_std(residuals**2, index, 1)) is not None:
+        Q = Q / (std**2 / np.mean(std**2) + _LEAST_VARIANCE)[:, np.newaxis]
+    found, equation = fit(Q, residuals, chosen)
     strength = ", ".join(f"{own:.3g}" for own in first.strengths)
     notes = {
         "moments": str(Q.shape[1]),
@@ -90,17 +99,19 @@ def iv(
     )
 
 
-def _allowing_for_weakness(first: Instruments, linear: Array, y: Array) -> tuple[Array, Array]:
+def _allowing_for_weakness(
+    first: Instruments, Q: Array, linear: Array, y: Array
+) -> tuple[Array, Array]:
     """Q′y, and factors on its noise.
 
     Of the first stage that a weak instrument shows, a share is noise, which carries the slope of
     least squares. That share is taken out, and the noise grows by as much or more.
     """
-    Q, moments = first.basis, first.basis.T @ y
+    moments = Q.T @ y
     weakest, count = float(first.strengths.min()), first.excluded
     spare = count - linear.shape[1]
     real = max(1 - spare / (count * weakest), 0.3)
-    within = linear - Q @ (Q.T @ linear)
+    within = linear - first.basis @ (first.basis.T @ linear)
     line = Q.T @ linear @ np.linalg.lstsq(within, y)[0] * (real < 0.999)
     is_excluded = np.arange(len(moments)) >= first.exogenous
     width = 1 / max(1 - (spare + 2.5) / (count * weakest), 0.1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from opalg.algebra.equations import Eq
 from opalg.arrays import Array
+from opalg.bayes.guides import Guide
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Smooth
 from opalg.bayes.result import Posterior
@@ -53,6 +54,10 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
             first if before is shape is None and not {"bounds", "scheme"} & set(options) else None
         )
     found = found or fit(shape, chosen)
+    # Over a skewed x, a curve is often smoother in the logarithm. The evidence says whether it is.
+    if is_curve and options.get("prior") is None and (guide := Guide.unskewing(at)):
+        other = fit(shape, {**chosen, "prior": Smooth(trend=0, guide=guide)})
+        found = max(found, other, key=lambda own: own.log_evidence)
     low, high = np.min(found.noise_std), np.max(found.noise_std)
     return Fitted.of(
         found,
