@@ -1,8 +1,6 @@
 """The models: measured data, simulated designs, invariances and bad input."""
 
 import pickle
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,6 @@ RNG = np.random.default_rng(8)
 Z, W, U = simulated.normal_sample(RNG, 400)
 Y, LIFE = np.sin(Z) + U, RNG.weibull(1.5, 400)
 ENDED, SERIES = RNG.random(400) < 0.8, np.exp(simulated.autoregression(RNG, 400, 0.6, 0.05))
-THESIS = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "examples" / "thesis.py"))
 
 
 def test_engel_curves(measured):
@@ -94,16 +91,6 @@ def test_bands_cover_and_the_peer_is_beaten(model, design, seeds):
     ).T
     assert covered.mean() >= 0.9
     assert np.median(error) < np.nan_to_num(np.median(peer), nan=0.05)
-
-
-@pytest.mark.parametrize(
-    "section", ["2.10 density", "2.10 regression", "4.5 instruments", "5.9 pricing, b = 0.9"]
-)
-def test_the_simulations_of_the_thesis(section):
-    simulation, expected = THESIS["SIMULATIONS"][section]
-    found = THESIS["medians"](simulation, 12)
-    for ours, theirs in zip(found.values(), expected, strict=True):
-        assert ours == pytest.approx(theirs, rel=0.25, abs=0.01 * (theirs == 0))
 
 
 def test_lucas_converges_at_the_root_rate():

@@ -341,3 +341,12 @@ def test_a_noise_level_for_each_equation_and_correlated_noise():
 def test_a_few_readings_that_show_no_noise_are_fitted():
     found = oa.solve(finite(RNG.normal(size=(3, 10)), [1, 2, 3]))
     assert np.asarray(found.fitted) == pytest.approx([1, 2, 3], abs=1e-10)
+
+
+def test_other_complex_data_for_many_readings():
+    """They are more than one block of rows holds."""
+    X, t = oa.L2(0, 1), np.linspace(0, 1, 3500)
+    K = oa.integral(lambda t, s: np.exp(3j * t * s), X, oa.Points(t))
+    y, backend = np.asarray(K @ np.sin), oa.Spectral(size=128)
+    found = oa.solve(oa.Eq(K @ oa.unknown(X), y), oa.Tikhonov(1e-3), backend=backend)
+    assert found.with_data(2 * y).x(0.5) == pytest.approx(2 * found.x(0.5))

@@ -38,11 +38,15 @@ def parabola(rng):
     matern = oa.Smooth(lengths=np.geomspace(0.03, 2, 10))
     estimates = {
         "α = 2e-3": regularized.mean,
-        "classical Tikhonov": oa.solve(equation, oa.Tikhonov(2e-4)).x,
         "Matérn mixture": oa.posterior(equation, matern, noise_cov=BELL_NOISE.cov).mean,
         "default": oa.posterior(equation, noise_cov=BELL_NOISE.cov).mean,
     }
     return MIDPOINTS, arch, estimates
+
+
+def classical(rng):
+    equation = oa.Eq(MIN @ oa.unknown(UNIT), MIN @ arch + BELL_NOISE.draw(rng))
+    return MIDPOINTS, arch, {"α = 2e-4": oa.solve(equation, oa.Tikhonov(2e-4)).x}
 
 
 def density(rng, n=1000):
@@ -138,7 +142,8 @@ def pricing(rng, b, T=1000, bandwidth=0.1):
 
 
 SIMULATIONS = {
-    "2.10 parabola": (parabola, [0.13, 0.43, 0.12, 0.12]),
+    "2.10 parabola": (parabola, [0.13, 0.12, 0.12]),
+    "2.10 classical Tikhonov": (classical, [0.43]),
     "2.10 density": (density, [0.04, 0.043]),
     "2.10 regression": (regression, [0.82, 0.34]),
     "3.7 g-prior": (g_prior, [0.75, 0.11, 6e-5]),
@@ -151,7 +156,7 @@ SIMULATIONS = {
 def medians(simulation, seeds, ax=None):
     """Each estimate's median relative error, or a number's own median. The first run is drawn."""
     found = []
-    for seed in range(seeds):
+    for seed in range(10 * seeds if simulation is classical else seeds):  # it varies most
         t, truth, estimates = simulation(np.random.default_rng(seed))
         curves = {name: own(t) for name, own in estimates.items() if callable(own)}
         size = np.linalg.norm(truth(t))
@@ -165,7 +170,7 @@ def medians(simulation, seeds, ax=None):
     return dict(zip(estimates, np.median(found, axis=0), strict=True))
 
 
-def main(seeds=100):
+def main(seeds=50):
     figure = plt.figure(figsize=(15, 7), layout="constrained")
     print("| Section | Estimate | Ours | Expected |\n|---|---|---|---|")
     for place, (section, (simulation, expected)) in enumerate(SIMULATIONS.items(), start=1):

@@ -66,10 +66,12 @@ def reduce_readings(
     sizes, is_complex = zip(*columns, strict=True)
     factor: Any = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
     parts_per_reading = 1
-    for block in _whitened(lowering, operator, data, whitener, whole):
+    parts = _whitened(lowering, operator, data, whitener, whole)
+    # Other data will come as all their real parts and then all their imaginary ones.
+    for block in [np.concatenate(list(parts))] if whole else parts:
         if any(is_complex):
-            *parts, readings = split_by(block, [*sizes, 1], axis=1)
-            block = np.hstack([*map(with_imaginary_twin, parts, is_complex), readings])
+            *pieces, readings = split_by(block, [*sizes, 1], axis=1)
+            block = np.hstack([*map(with_imaginary_twin, pieces, is_complex), readings])
         parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
         factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
         if len(factor) > 4 * factor.shape[1] and not whole:

@@ -1,4 +1,4 @@
-"""Bins for a sample, and the operator that integrates over them."""
+"""Bins for a sample, and the operators that average over them."""
 
 import numpy as np
 import scipy

@@ -1,6 +1,6 @@
 """Columns of data as users hold them: lists, arrays, and pandas or Polars series and frames."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,22 @@ def column_of(data: Any, what: str, rows: int | None = None, least: int = 1) -> 
             f"{first.name} has {len(first.values)} rows, and at least {least} are needed"
         )
     return first
+
+
+def regressors_of(x: Any, rows: int) -> list[Column]:
+    found = columns_of(x, "x", rows)
+    if len(found) > 2 or (len(found) == 2 and any(own.levels for own in found)):
+        raise DataError("x must be one column, or two of numbers; iv takes more as controls")
+    return found
+
+
+def coded(columns: Sequence[Column]) -> list[Column]:
+    """With indicators in the place of the categorical ones."""
+    return [own for column in columns for own in column.coded()]
+
+
+def table_of(columns: Sequence[Column], rows: int) -> Array:
+    return np.column_stack([np.empty((rows, 0)), *(own.values for own in columns)])
 
 
 def require_varying(*columns: Column) -> None:

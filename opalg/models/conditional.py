@@ -12,7 +12,7 @@ from opalg.arrays import Array, as_values
 from opalg.discrete.evaluation import evaluate
 from opalg.errors import DataError
 from opalg.kernels import gaussian
-from opalg.models.columns import columns_of, require_aligned, require_varying
+from opalg.models.columns import coded, columns_of, require_aligned, require_varying, table_of
 from opalg.models.instruments import Instruments, powers
 from opalg.spaces import Points
 
@@ -29,13 +29,11 @@ def conditional_expectation(
     chosen by cross-validation. Its adjoint `.H` is that of the estimate, and no second estimate.
     """
     require_aligned(z, given)
-    inner = [own for column in columns_of(z, "z") for own in column.coded()]
+    inner = coded(columns_of(z, "z"))
     rows = len(inner[0].values)
     outer = columns_of(given, "given", rows)
     require_varying(*inner, *outer)
-    values, w = (
-        np.column_stack([own.values for c in side for own in c.coded()]) for side in (inner, outer)
-    )
+    values, w = (table_of(coded(side), rows) for side in (inner, outer))
     Z, W = (Points(own, np.full(rows, 1 / rows)) for own in (values, w))
     targets = np.hstack([powers(own, 4) for own in values.T])
     if method == "splines" and bandwidth is None:

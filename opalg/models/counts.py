@@ -41,12 +41,7 @@ def from_counts(
         return [std, 1e-6][: len(equations)]
 
     guess = smoothed(counts, sizes)
-    first = posterior(
-        equations,
-        noise_std=noise(guess),
-        **for_a_first_fit(options),
-    )
+    first = posterior(equations, noise_std=noise(guess), **for_a_first_fit(options))
     rates = np.maximum(np.asarray(A @ first.mean), guess / 4)
-    return posterior(
-        equations, noise_std=noise(rates), **options
-    ), equations if total else equations[0]
+    found = posterior(equations, noise_std=noise(rates), **options)
+    return found, equations if total else equations[0]

@@ -14,7 +14,7 @@ import scipy
 from opalg.arrays import Array
 from opalg.discrete.linalg import beyond_span
 from opalg.errors import IllPosedError
-from opalg.models.columns import Column
+from opalg.models.columns import Column, coded, table_of
 
 _DEGREE = 5
 _MOST_INTERACTING = 4
@@ -40,13 +40,11 @@ class Instruments(NamedTuple):
         """`targets` are functions of the `regressors` that are worth predicting."""
         rows = len(regressors)
         basis = beyond_span(np.empty((rows, 0)), np.ones((rows, 1)))
-        basis = np.hstack([basis, beyond_span(basis, _table(controls, rows))])
+        basis = np.hstack([basis, beyond_span(basis, _centred(controls, rows))])
         exogenous = basis.shape[1]
         if exogenous <= len(controls):
             raise IllPosedError("the controls are constant or collinear; drop the redundant ones")
-        linear = beyond_span(
-            basis, _table([own for column in given for own in column.coded()], rows)
-        )
+        linear = beyond_span(basis, _centred(coded(given), rows))
         basis = np.hstack([basis, linear])
         index = linear @ (linear.T @ regressors)
         left = targets - basis @ (basis.T @ targets)
@@ -79,8 +77,8 @@ def powers(values: Array, degree: int) -> Array:
     return np.polynomial.hermite_e.hermevander(scores, degree)[:, 1:]
 
 
-def _table(columns: Sequence[Column], rows: int) -> Array:
-    table = np.column_stack([np.empty((rows, 0)), *(own.values for own in columns)])
+def _centred(columns: Sequence[Column], rows: int) -> Array:
+    table = table_of(columns, rows)
     return np.asarray(table - table.mean(axis=0))
 
 

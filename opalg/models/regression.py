@@ -1,6 +1,6 @@
 """A regression function, with noise whose size may vary."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,8 +12,7 @@ from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Smooth
 from opalg.bayes.result import Posterior
 from opalg.discrete.noise import Relative
-from opalg.errors import DataError
-from opalg.models.columns import Column, column_of, columns_of, require_aligned, require_varying
+from opalg.models.columns import column_of, regressors_of, require_aligned, require_varying
 from opalg.models.noise_shape import rough_squares, varying_std
 from opalg.models.readings import Interpolation, locations, reader
 from opalg.models.result import Fitted
@@ -30,7 +29,7 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     """
     require_aligned(y, x)
     response = column_of(y, "y", least=5)
-    over = regressors(x, len(response.values))
+    over = regressors_of(x, len(response.values))
     require_varying(response, *over)
     m, at = curve_on(span(over, options), response.name, options), locations(over)
     values = response.values
@@ -46,29 +45,21 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     found = None
     if len(over) == 2 or (is_curve and len(values) < _PLENTY):
         first = fit(shape, {**chosen, "bounds": None, "scheme": None})
-        # A residual is smaller than the noise by as much as the fit follows it.
-        rows = Interpolation(at)
-        squares = np.asarray(first.residual) ** 2 + rows.at_rows(first.std(rows.nodes) ** 2).clip(0)
-        before, shape = shape, varying_std(squares, at, 1)
-        found = (
-            first if before is shape is None and not {"bounds", "scheme"} & set(options) else None
-        )
+        before, shape = shape, varying_std(_squared_noise(first, at), at, 1)
+        if before is None and shape is None and not {"bounds", "scheme"} & set(options):
+            found = first
     found = found or fit(shape, chosen)
     # Over a skewed x, a curve is often smoother in the logarithm. The evidence says whether it is.
     if is_curve and options.get("prior") is None and (guide := Guide.unskewing(at)):
         other = fit(shape, {**chosen, "prior": Smooth(trend=0, guide=guide)})
         found = max(found, other, key=lambda own: own.log_evidence)
     low, high = np.min(found.noise_std), np.max(found.noise_std)
-    return Fitted.of(
-        found,
-        equation,
-        over,
-        {"noise_std": f"{low:.3g}" + (f" to {high:.3g}" if high > low else "")},
-    )
+    level = f"{low:.3g} to {high:.3g}" if high > low else f"{low:.3g}"
+    return Fitted.of(found, equation, over, {"noise_std": level})
 
 
-def regressors(x: Any, rows: int) -> Sequence[Column]:
-    found = columns_of(x, "x", rows)
-    if len(found) > 2 or (len(found) == 2 and any(own.levels for own in found)):
-        raise DataError("x must be one column, or two of numbers; iv takes more as controls")
-    return found
+def _squared_noise(fit: Posterior, at: Array) -> Array:
+    """A residual is smaller than the noise by as much as the fit follows it."""
+    rows = Interpolation(at)
+    followed = rows.at_rows(fit.std(rows.nodes) ** 2).clip(0)
+    return np.asarray(np.square(fit.residual) + followed)

@@ -1,4 +1,4 @@
-"""What the models share: their options, the space of the curve, and passes over the noise."""
+"""What the models share: their options, and the space of the curve."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
