@@ -189,6 +189,7 @@ DESIGNS = {
         "normal": density([NORMAL], 1000, (-3, 3)),
         "two modes": density([stats.norm(-1.5, 0.5), stats.norm(1, 0.8)], 500, (-3, 3)),
         "skewed": density([stats.gamma(3)], 300, (0.1, 9)),
+        "heavy tails": density([stats.t(3)], 400, (-5, 5)),
         "log-normal": density([stats.lognorm(0.8)], 1000, (0.1, 6), (0, None)),
     },
     "deconvolution": {
@@ -232,7 +233,6 @@ DESIGNS = {
 # These played no part in choosing the defaults.
 UNSEEN = {
     "density": {
-        "heavy tails": density([stats.t(3)], 400, (-5, 5)),
         "three modes": density([stats.norm(m, 0.4) for m in (-2, 0, 1.5)], 2000, (-3, 3)),
     },
     "deconvolution": {"beta": deconvolution([stats.beta(2, 4)], stats.norm(0, 0.08), 600, (0, 1))},

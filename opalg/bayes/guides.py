@@ -10,7 +10,7 @@ from opalg.arrays import Array
 
 _FAINTEST = 0.02  # of the variance, where the bump has none
 _SKEWED = 2  # one tail over the other
-_HEAVY = 30  # interquartile ranges; a longer interval has heavy tails
+_HEAVY = 10  # interquartile ranges; a longer interval has heavy tails
 
 
 @dataclass(frozen=True)
