@@ -48,6 +48,8 @@ class Ladder:
     count: int
     open: bool
     shapes: frozenset[Shape]
+    line_odds: float
+    """A factor on the belief in a line."""
 
     def log_prior(self, rung: Rung) -> float:
         """Data often cannot rule out a short length, though nothing speaks for it."""
@@ -59,7 +61,8 @@ class Ladder:
             if rung.shape is Shape.LINE
             else favour**rung.step * (favour - 1) / (favour**STEPS - 1)
         )
-        return math.log(rung.shape.value[0] / sum(shape.value[0] for shape in self.shapes) * own)
+        beliefs = {s: s.value[0] * (self.line_odds if s is Shape.LINE else 1) for s in self.shapes}
+        return math.log(own * beliefs[rung.shape] / sum(beliefs.values()))
 
 
 def step_near(share: float) -> int:

@@ -142,8 +142,10 @@ class Model:
         is_open = any(own.lengths is None for own in smooth)
         # Counts tell little of a peak, and the smoother shapes would be too sure that it is low.
         shapes = {Shape.PLAIN, Shape.LINE} if any(own.guide for own in smooth) else set(Shape)
+        # With no trend of its own, the line is all that keeps a weak signal from following noise.
+        odds = 1 if any(own.guide or own.trend is not None for own in smooth) else 2
         return Ladder(
-            max(counts, default=1), is_open, frozenset(shapes if is_open else [Shape.PLAIN])
+            max(counts, default=1), is_open, frozenset(shapes if is_open else [Shape.PLAIN]), odds
         )
 
     @property
