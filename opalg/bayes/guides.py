@@ -10,7 +10,6 @@ from opalg.arrays import Array
 
 _FAINTEST = 0.02  # of the variance, where the bump has none
 _SKEWED = 2  # one tail over the other
-_HEAVY = 10  # interquartile ranges; a longer interval has heavy tails
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,12 @@ class Guide:
     scales_too: bool
 
     @staticmethod
-    def of(values: Array, low: float, high: float, scales_too: bool) -> "Guide":
+    def of(
+        values: Array, low: float, high: float, scales_too: bool, heavy_from: float = 10
+    ) -> "Guide":
+        """The tails are heavy if the interval is more than `heavy_from` interquartile ranges."""
         first, lower, centre, upper, last = np.quantile(values, [0.02, 0.25, 0.5, 0.75, 0.98])
-        heavy = bool(0 < _HEAVY * (upper - lower) < high - low)
+        heavy = bool(0 < heavy_from * (upper - lower) < high - low)
         width = (upper - lower) / 2 if heavy else last - first or high - low
         return Guide(float(low), float(high), float(centre), float(width), heavy, scales_too)
 

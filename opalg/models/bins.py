@@ -6,7 +6,6 @@ import scipy
 from opalg.algebra.constructors import evaluation, matrix
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
-from opalg.bayes.guides import Guide
 from opalg.spaces import L2, Points
 
 
@@ -20,7 +19,7 @@ def spread_over(values: Array, low: float, high: float, count: int) -> Array:
     return np.asarray(np.interp(np.linspace(0, 2, count), shares, distinct))
 
 
-def edges_for(values: Array, low: float, high: float) -> Array:
+def edges_for(values: Array, low: float, high: float, breaks: Array) -> Array:
     """Those of bins far finer than any estimate can resolve.
 
     Where the values are rounded, edges fall midway between them, or the bins would alternate.
@@ -28,7 +27,7 @@ def edges_for(values: Array, low: float, high: float) -> Array:
     edges = spread_over(values, low, high, int(np.clip(9 * len(values) ** 0.25, 24, 300)))
     # A bin that reached from the bulk far into a heavy tail would not be fine.
     edges, distinct = (
-        np.union1d(edges, Guide.of(values, low, high, False).breaks),
+        np.union1d(edges, breaks[(low < breaks) & (breaks < high)]),
         np.unique(values),
     )
     if len(distinct) < 0.7 * len(values) and len(distinct) > 1:

@@ -19,6 +19,8 @@ from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled
 from opalg.spaces import L2, Points
 
+_HEAVY_FROM = 30  # a prior with heavy tails leaves them loose, and the bounds then add mass to them
+
 
 def deconvolution(
     samples: Any, error: Any, support: Any = None, **options: Unpack[Options]
@@ -40,10 +42,10 @@ def deconvolution(
     ends = support_of(
         column._replace(values=_within(column.values - centre, support)), support, 0.03
     )
-    guide = Guide.of(column.values - centre, *ends, scales_too=True)
+    guide = Guide.of(column.values - centre, *ends, scales_too=True, heavy_from=_HEAVY_FROM)
     f = curve_on(L2(*ends, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
-    edges = edges_for(column.values, *support_of(column, None))
+    edges = edges_for(column.values, *support_of(column, None), guide.breaks + centre)
     blur = convolution(error.cdf, X, Points(edges), name="G") @ _per_length(X)
     counts, sizes = np.histogram(column.values, edges)[0], len(column.values) * np.diff(edges)
     chosen = settled(

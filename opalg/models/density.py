@@ -31,7 +31,8 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     guide = Guide.of(column.values, *support_of(column, support), scales_too=True)
     f = curve_on(L2(guide.low, guide.high, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column)
-    edges = edges_for(column.values, *X.location(np.array(X.span)))
+    low, high = X.location(np.array(X.span))
+    edges = edges_for(column.values, low, high, guide.breaks)
     means = bin_means(X, edges)
     sizes = len(column.values) * np.diff(edges)
     chosen = settled(

@@ -43,7 +43,7 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     guide = Guide.of(times, 0, _BEYOND * times.max(), scales_too=False)
     h = curve_on(L2(0, guide.high, breaks=guide.breaks), "hazard", options)
     X = interval_of(h.space, column)
-    edges = edges_for(times, 0, times.max())
+    edges = edges_for(times, 0, times.max(), guide.breaks)
     ordered = np.sort(times)
     passed = np.searchsorted(ordered, edges)
     at_risk = np.diff(np.append(0, np.cumsum(ordered))[passed] + edges * (len(times) - passed))
