@@ -3,7 +3,8 @@
 import datetime
 import numbers
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from itertools import accumulate, pairwise
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +23,8 @@ def as_array(data: object, what: str, *, real: bool = False) -> Array:
         raise DataError(f"{what}: there are no values; give at least one")
     if real and np.iscomplexobj(array):
         raise DataError(f"{what} must be real, not complex")
-    missing = ~np.isfinite(array)
-    if missing.any():
+    if not np.isfinite(array).all():
+        missing = ~np.isfinite(array)
         if array.ndim == 0:
             raise DataError(f"{what} must be finite, not {array}")
         first = ", ".join(map(str, np.argwhere(missing)[0]))
@@ -48,6 +49,8 @@ def as_values(data: object, size: int, what: str, *, real: bool = False) -> Arra
 
 def as_real(value: object, what: str) -> float:
     """One finite real number."""
+    if _is_plain(value):
+        return float(value)
     array = as_array(value, what, real=True)
     if array.ndim:
         raise DataError(f"{what} must be one number, not an array of shape {array.shape}")
@@ -74,7 +77,7 @@ def as_scalar(value: object) -> complex | None:
     """`value` as a finite float or complex, or None if it is no number at all."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, int | float) and abs(value) < 1e308:  # the usual case, without NumPy
+    if _is_plain(value):
         return float(value)
     if not isinstance(value, numbers.Number):
         return None
@@ -103,7 +106,14 @@ def blocks(count: int, step: int) -> Iterator[slice]:
 
 def split_by(array: Array, sizes: Sequence[int], axis: int = 0) -> list[Array]:
     """`array` cut along `axis` into parts of these sizes."""
-    return np.split(array, np.cumsum(sizes)[:-1], axis=axis)
+    before = (slice(None),) * (axis % array.ndim)
+    cuts = [0, *accumulate(sizes[:-1]), None]
+    return [array[(*before, slice(*ends))] for ends in pairwise(cuts)]
+
+
+def _is_plain(value: object) -> TypeGuard[float]:
+    """The usual kind of number, which needs no NumPy."""
+    return isinstance(value, (int, float)) and abs(value) < 1e308
 
 
 def _as_numbers(data: Any, what: str) -> Array:

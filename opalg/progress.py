@@ -1,7 +1,9 @@
 """A progress bar for work that turns out to be long."""
 
+import operator
 import threading
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,15 +12,19 @@ T = TypeVar("T")
 _PATIENCE = 2.0  # seconds
 
 
-def progress(steps: Iterable[T], label: str) -> Iterable[T]:
+def progress(steps: Iterable[T], label: str) -> Iterator[T]:
     """The same steps. After two seconds a bar shows them, on a terminal or in a notebook."""
-    shown: Iterable[T] = _bar()(steps, label, delay=_PATIENCE, disable=None, leave=False)
-    return shown
+    deadline, rest = time.monotonic() + _PATIENCE, iter(steps)
+    for done, step in enumerate(rest, 1):
+        yield step
+        if time.monotonic() > deadline:  # making a bar takes longer than a small problem does
+            total = operator.length_hint(steps) or None
+            yield from _bar()(rest, label, total, initial=done, disable=None, leave=False)
 
 
 def counter(label: str) -> Any:
     """The same bar as a context, for steps that `update()` counts."""
-    return progress(None, label)  # type: ignore[arg-type]
+    return _bar()(None, label, delay=_PATIENCE, disable=None, leave=False)
 
 
 @cache

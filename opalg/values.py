@@ -5,10 +5,12 @@ Values nest to any depth and share their parts, so nothing here recurses or visi
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
+
+from opalg.caching import cached_property
 
 T = TypeVar("T")
 
@@ -25,11 +27,12 @@ def postorder(
     """Each node that is not yet done, after its parts. The caller makes each done in turn."""
     stack = [] if is_done(root) else [(root, iter(parts(root)))]
     while stack:
-        part = next((part for part in stack[-1][1] if not is_done(part)), None)
-        if part is None:
-            yield stack.pop()[0]
+        for part in stack[-1][1]:
+            if not is_done(part):
+                stack.append((part, iter(parts(part))))
+                break
         else:
-            stack.append((part, iter(parts(part))))
+            yield stack.pop()[0]
 
 
 class Value:
@@ -40,7 +43,7 @@ class Value:
     @cached_property
     def _contents(self) -> tuple[Any, ...]:
         """What equality looks at."""
-        return tuple(getattr(self, name) for name in _compared_fields(type(self)))  # type: ignore[arg-type]
+        return tuple(map(self.__dict__.get, _compared_fields(type(self))))  # type: ignore[arg-type]
 
     @property
     def _key(self) -> tuple[Any, ...]:
@@ -48,12 +51,20 @@ class Value:
         return self._contents
 
     def __hash__(self) -> int:
-        if "_hash" not in self.__dict__:
-            for value in postorder(self, _nested, lambda value: "_hash" in value.__dict__):
+        pending = [] if "_hash" in self.__dict__ else [self]
+        while pending:  # `postorder`, spelled out, as every pass starts with this
+            value = pending[-1]
+            if "_hash" in value.__dict__:
+                pending.pop()
+            elif waiting := _unhashed(value._contents):
+                pending += waiting
+            else:
                 value.__dict__["_hash"] = hash((type(value), *map(_fingerprint, value._key)))
         return self.__dict__["_hash"]  # type: ignore[no-any-return]
 
     def __eq__(self, other: object) -> bool:
+        if self is other or type(self) is not type(other):
+            return self is other
         pending: list[tuple[Any, Any]] = [(self, other)]
         seen = set()
         while pending:
@@ -84,14 +95,14 @@ def _compared_fields(cls: Any) -> list[str]:
     return [own.name for own in fields(cls) if own.compare]
 
 
-def _nested(value: Value) -> Iterator[Value]:
-    pending = list(value._contents)
-    while pending:
-        item = pending.pop()
+def _unhashed(contents: tuple[Any, ...]) -> list[Value]:
+    found = []
+    for item in contents:
         if type(item) is tuple:
-            pending += item
-        elif isinstance(item, Value):
-            yield item
+            found += _unhashed(item)
+        elif isinstance(item, Value) and "_hash" not in item.__dict__:
+            found.append(item)
+    return found
 
 
 def _fingerprint(item: object) -> object:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, as_count
+from opalg.caching import cached_property
 from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
 from opalg.discrete.maps import as_map
 from opalg.errors import LimitError

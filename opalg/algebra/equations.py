@@ -5,7 +5,6 @@ from __future__ import annotations
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from opalg.algebra.operators import Identity, Operator, Zero, scaled, total
 from opalg.algebra.scalars import Scalar
 from opalg.algebra.structure import takes_coefficients
 from opalg.algebra.vectors import Vector, as_vector
+from opalg.caching import cached_property
 from opalg.errors import DataError
-from opalg.spaces import Space, as_space, require_match
+from opalg.spaces import Space, as_space, direct_sum, require_match
 from opalg.values import immutable
 
 
@@ -174,6 +174,14 @@ class System:
     def operator(self) -> Operator:
         """The whole system as one operator."""
         return block(self.rows)
+
+    @cached_property
+    def domain(self) -> Space:
+        return direct_sum(*(A.domain for A in self.rows[0]))
+
+    @cached_property
+    def codomain(self) -> Space:
+        return direct_sum(*(row[0].codomain for row in self.rows))
 
     def column(self, x: Unknown) -> list[Operator]:
         """The operators that act on `x`, one for each equation."""

@@ -87,6 +87,8 @@ def as_column(vector: Vector) -> Operator:
 def prepare(expression: Operator | Vector) -> Operator:
     """The simplified and fused operator; of a vector, that of `as_column`."""
     operator = as_column(expression) if isinstance(expression, Vector) else expression
+    if _is_ready(operator):
+        return operator
     simple = rewrite(operator, NUMERICAL_RULES)
     if unbound := sorted({name for node in walk(simple) for name in _unbound(node)}):
         raise DataError(f"{', '.join(unbound)} must be given a value first, with .subs({{...}})")
@@ -96,6 +98,13 @@ def prepare(expression: Operator | Vector) -> Operator:
 def fuse(operator: Operator) -> Operator:
     """An equal operator, with adjoints on its leaves and evaluations fused."""
     return fold(operator, _fused, lambda node: () if _scale_power(node) else children(node))
+
+
+def _is_ready(node: Operator) -> bool:
+    """Whether it is just some numbers, which no pass would change."""
+    if isinstance(node, Columns):
+        return all(isinstance(vector, Known) for vector in node.vectors)
+    return isinstance(node, (Matrix, Identity)) and isinstance(node.domain, (Finite, L2))
 
 
 def _unbound(node: Operator) -> list[str]:

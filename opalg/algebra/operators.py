@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import field, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 import scipy
@@ -15,6 +15,7 @@ from opalg.algebra.rope import Rope
 from opalg.algebra.scalars import Real, Scalar
 from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
 from opalg.arrays import Array
+from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.spaces import L2, Box, Finite, Grid, Space, require_match
 from opalg.tracing import Function

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from opalg.algebra.expression import Expression
 from opalg.algebra.scalars import Scalar, is_symbolic, multiply
 from opalg.arrays import Array, as_array, as_scalar, as_values, split_by
+from opalg.caching import cached_property
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import (
     L2,

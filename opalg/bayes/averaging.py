@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 
 import numpy as np
 import scipy
@@ -16,6 +15,7 @@ from opalg.arrays import Array, as_values
 from opalg.bayes.marginals import Blend, Marginal
 from opalg.bayes.places import Places
 from opalg.bayes.result import Posterior
+from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.progress import progress
 from opalg.spaces import require_match

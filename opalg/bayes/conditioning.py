@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from opalg.bayes.evidence import Level, Scales, weigh_scales
 from opalg.bayes.laws import Part
 from opalg.bayes.roots import Root
 from opalg.bayes.variance import InverseGamma
+from opalg.caching import cached_property
 from opalg.discrete.linalg import norm
 from opalg.discrete.reduction import Reduced, real_map
 from opalg.discrete.standard_form import StandardForm

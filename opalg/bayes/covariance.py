@@ -6,7 +6,7 @@ functions at very many points, so they are tabulated where piecewise polynomials
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from opalg.arrays import Array, blocks
 from opalg.bayes.glances import probes
 from opalg.bayes.laws import Law
 from opalg.bayes.prior_kernels import kernel_values
+from opalg.caching import cached_property
 from opalg.discrete.backend import as_backend
 from opalg.kernels.features import Described, Features, Line, features
 from opalg.spaces import L2, Box

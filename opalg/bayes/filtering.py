@@ -5,20 +5,18 @@ as a sum of squares. Where Σ is a multiple of the identity, the SVD of T is eno
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Layout
 from opalg.bayes.laws import Part
+from opalg.caching import cached_property
 from opalg.discrete.reduction import Reduced
 from opalg.discrete.standard_form import StandardForm
-from opalg.regularize.families import Choice, Family, Fits
+from opalg.regularize.families import NOT_NEEDED, Choice, Family, Fits
 from opalg.regularize.rules import NoOptimumError
 from opalg.regularize.schemes import Scheme
-
-ORDINARY = Choice(0.0, "none is needed")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Filtering:
             return self.family.given(self.scheme.given)
         white = self._form(Layout(self.fit.terms, whitened.design), whitened, None)
         if not white.projections.any():
-            return ORDINARY
+            return NOT_NEEDED
         problem = white.summary._replace(knows_noise=True, is_function=is_function)
         seen = self.form.right[: len(white.right)]
         unit = np.linalg.norm(seen * self.form.singular_values, 2) ** 2 / white.spectrum[0]
@@ -58,8 +56,8 @@ class Filtering:
         except NoOptimumError as error:
             if error.side >= 0:
                 raise
-            return ORDINARY
-        return ORDINARY if choice.alpha <= self.family.candidates[0] else choice
+            return NOT_NEEDED
+        return NOT_NEEDED if choice.alpha <= self.family.candidates[0] else choice
 
     def gains(self, alpha: Array | float) -> Array:
         return self.family.gains(self.spectrum, alpha)

@@ -80,7 +80,7 @@ def gibbs(
     )
     if not all(isinstance(own, Gaussian | Flat) for own in statement.priors.values()):
         raise DataError("gibbs needs a Gaussian or Flat prior; posterior fits the noise under any")
-    if not is_finite(statement.system.operator.codomain):
+    if not is_finite(statement.system.codomain):
         raise DataError("gibbs needs readings, as a function has no count; use posterior(sigma2=)")
     statement = replace(statement, noises=[noise.at_level(1) for noise in statement.noises])
     model = Model.of(statement.system, statement.priors)

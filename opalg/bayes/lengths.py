@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import scipy
@@ -10,6 +10,7 @@ import scipy
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit
 from opalg.bayes.ladder import LOWEST_STEP, Ladder, Rung, Shape
+from opalg.caching import cached_property
 
 SIGNIFICANT = 4.0  # the fall in −2 log evidence that earns a shorter length or a correlation
 _IGNORED = 28.0  # a weight of 1e-6

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy
 
 from opalg.arrays import Array, blocks
+from opalg.caching import cached_property
 
 _DRAWS_FOR_A_BAND = 20_000
 _BISECTIONS = 50

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from opalg.algebra.vectors import Curve, Values, Vector
 from opalg.arrays import EPSILON, Array
 from opalg.bayes.glances import probes
 from opalg.bayes.roots import Section
+from opalg.caching import cached_property
 from opalg.discrete.elements import Computed
 from opalg.kernels.features import Described, Features, features
 from opalg.spaces import L2, Box

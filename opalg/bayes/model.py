@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from opalg.bayes.ladder import STEPS, Ladder, Rung, Shape, trend_covariance
 from opalg.bayes.priors import Gaussian, Prior, Smooth
 from opalg.bayes.roots import Root
 from opalg.bayes.viewpoints import Viewpoint
+from opalg.caching import cached_property
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import as_covariance

@@ -1,7 +1,6 @@
 """What is believed about an unknown before the data."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from opalg.arrays import Array, as_array, as_generator, as_positive, as_scalar
 from opalg.bayes.guides import Guide
 from opalg.bayes.ladder import Rung, default_covariance, default_length
 from opalg.bayes.prior_draws import Sampler
+from opalg.caching import cached_property
 from opalg.discrete.noise import as_covariance
 from opalg.errors import DataError, SpaceError
 from opalg.kernels import matern

@@ -5,7 +5,7 @@ The distance is that of the posterior's precision, so a draw gives way where the
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from opalg.bayes.images import Image, settle
 from opalg.bayes.laws import Gaussians, Look, is_doubled
 from opalg.bayes.marginals import Blend, Marginal, Normal, Sample
 from opalg.bayes.viewpoints import Viewpoint
+from opalg.caching import cached_property
 from opalg.discrete.elements import within_cut
 from opalg.discrete.linalg import adjoint_of
 from opalg.discrete.reduction import complex_rows, real_rows

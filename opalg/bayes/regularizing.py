@@ -1,25 +1,28 @@
 """From the ordinary posterior in one set of bases to the one that was asked for."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 import scipy
 
 from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
-from opalg.arrays import split_by
-from opalg.bayes.filtering import ORDINARY, Filtering, Raw
+from opalg.bayes.filtering import Filtering, Raw
 from opalg.bayes.inference import Inference, Inferrer
 from opalg.bayes.ladder import Rung
 from opalg.bayes.laws import Gaussians
 from opalg.bayes.statement import Statement
 from opalg.bayes.variance import InverseGamma
+from opalg.caching import cached_property
 from opalg.discrete.linalg import adjoint_of, positive_spectrum
 from opalg.discrete.noise import Independent
-from opalg.discrete.reduction import Reduced, real_map, real_rows, with_imaginary_twin
+from opalg.discrete.reduction import (
+    real_map,
+    row_by_reading,
+)
 from opalg.errors import DataError, LimitError, SpaceError
-from opalg.regularize.families import Choice
+from opalg.regularize.families import NOT_NEEDED, Choice
 from opalg.regularize.schemes import Tikhonov, inverse_of
 from opalg.spaces import is_finite
 
@@ -43,7 +46,7 @@ def scale_of(statement: Statement) -> Operator | None:
     penalty = statement.scheme and statement.scheme.penalty
     if penalty is None:
         return None
-    space = statement.system.operator.codomain
+    space = statement.system.codomain
     if not (isinstance(penalty, Operator) and penalty.domain.matches(space)):
         raise SpaceError(
             f"in a posterior the penalty acts on the space of the data, {space}, as it is added "
@@ -57,7 +60,7 @@ class Regularizer:
 
     def __init__(self, statement: Statement, inferrer: Inferrer, scale: Operator | None) -> None:
         self.statement, self.inferrer, self.scale = statement, inferrer, scale
-        self.is_function = not is_finite(statement.system.operator.codomain)
+        self.is_function = not is_finite(statement.system.codomain)
 
     def outcome(self, choice: Choice | None = None) -> Outcome:
         """With α as in the `choice`; or else as it was given, or by the rule."""
@@ -71,7 +74,7 @@ class Regularizer:
             return Filtering(ordinary().mixture.fits[rung], self._raw, scheme)
 
         if scheme is None:
-            choice = ORDINARY
+            choice = NOT_NEEDED
         elif statement.adds_noise and scheme.given is not None:
             choice = Choice(scheme.given, "given")
         elif choice is None:
@@ -138,9 +141,8 @@ class Regularizer:
         if scale is not None:
             weights = adjoint_of(lowering.matrix(scale))
             design, noise, data = weights @ design, weights @ noise, weights @ data
-        sizes, is_complex = zip(*inferrer.columns, strict=True)
-        design = np.hstack([*map(with_imaginary_twin, split_by(design, sizes, 1), is_complex)])
-        doubled = any(map(np.iscomplexobj, (design, noise, data)))
-        design, data = real_rows(design, doubled), real_rows(data, doubled)
-        readings = Reduced(design, data, len(data), 0)
-        return Raw(readings, noise=real_map(noise, doubled))
+        # Complex noise makes two readings of each, even where the data happen to be real.
+        readings = row_by_reading(
+            design, data.astype(np.result_type(data, noise)), inferrer.columns
+        )
+        return Raw(readings, noise=real_map(noise, readings.count > len(data)))

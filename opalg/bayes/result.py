@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from opalg.bayes.laws import Law, directly
 from opalg.bayes.marginals import Marginal
 from opalg.bayes.places import Places
 from opalg.bayes.statement import Statement
+from opalg.caching import cached_property
 from opalg.discrete.elements import with_error
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise

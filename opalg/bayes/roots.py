@@ -7,7 +7,7 @@ the basis cannot hold is kept, as the remainder.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from opalg.arrays import Array, blocks, split_by
 from opalg.bayes.glances import probes
 from opalg.bayes.prior_kernels import differentiated, has_kernel, kernel_table, kernel_values
 from opalg.bayes.viewpoints import Viewpoint
+from opalg.caching import cached_property
 from opalg.discrete.elements import Computed
 from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.noise import value_scales

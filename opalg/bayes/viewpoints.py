@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from opalg.algebra.operators import (
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array, blocks
 from opalg.bayes.prior_kernels import differentiated, has_kernel, kernel_table
+from opalg.caching import cached_property
 from opalg.discrete.action import lower_vector
 from opalg.discrete.linalg import adjoint_of
 from opalg.discrete.lowering import Lowering

@@ -57,6 +57,9 @@ class Term(NamedTuple):
 
 def lower_vector(lowering: Lowering, column: Operator) -> Term:
     """The coordinates of a vector, given as its prepared column."""
+    if isinstance(column, Columns) and not any(input_errors(column)):
+        coordinates = lowering.coordinates(column.vectors[0])
+        return Term(coordinates, norm(coordinates))
     nodes = list(walk(column))
     differentiates = any(isinstance(node, Derivative) for node in nodes)
     action, one = _Action(lowering, differentiates), Term(np.ones(1), 1.0)
@@ -74,6 +77,8 @@ def input_errors(node: Operator) -> list[SupportsFloat]:
 
 def image(lowering: Lowering, operator: Operator, coordinates: Array) -> Array:
     """`matrix(operator) @ coordinates`."""
+    if isinstance(operator, Identity):
+        return coordinates
     return _Action(lowering).apply(operator, Term(coordinates, norm(coordinates))).coordinates
 
 

@@ -72,6 +72,11 @@ def backend_class(name: str) -> type[Backend]:
     return loaded
 
 
+@cache
+def _installed() -> dict[str, Backend]:
+    return {name: backend_class(name)() for name in sorted(registered())}
+
+
 def as_backend(choice: Backend | str) -> Backend:
     """The backend that a name or an instance stands for."""
     if isinstance(choice, str):
@@ -87,15 +92,15 @@ def choose_backend(choice: Backend | str | None, expressions: Sequence[Operator]
     It must be able to serve them all.
     """
 
-    def cost(backend: Backend) -> float:
-        costs = [backend.cost(expression) for expression in expressions]
-        return costs[0] if max(costs) < math.inf else math.inf
+    def serves(backend: Backend) -> bool:
+        return all(backend.cost(expression) < math.inf for expression in expressions)
 
-    if choice is not None and cost(asked := as_backend(choice)) < math.inf:
+    if choice is not None and serves(asked := as_backend(choice)):
         return asked
-    name = min(sorted(registered()), key=lambda name: cost(as_backend(name)))
+    ranked = sorted(_installed().items(), key=lambda entry: entry[1].cost(expressions[0]))
+    name, best = next(entry for entry in ranked if serves(entry[1]))
     if choice is None:
-        return as_backend(name)
+        return best
     refused = next(whole for whole in expressions if asked.cost(whole) == math.inf)
     culprit = next(node for node in walk(refused) if asked.cost(node) == math.inf)
     raise PropertyError(

@@ -80,9 +80,9 @@ class Form(ABC):
         self, blocks: Sequence[Any], free: Sequence[bool], data: Array, count: int
     ) -> None:
         self.sizes = [block.shape[1] for block in blocks]
-        self.free = np.repeat(free, self.sizes).astype(bool)
+        self.free = np.array(free, dtype=bool).repeat(self.sizes)
         columns = [as_dense(block) for block, own in zip(blocks, free, strict=True) if own]
-        self._image, self._triangle = _factor_free(np.hstack([np.empty((len(data), 0)), *columns]))
+        self._image, self._triangle = _factor_free(columns, len(data))
         self._free_data = self._image.T @ data
         self.count = count - self._image.shape[1]
 
@@ -104,7 +104,7 @@ class Form(ABC):
     @property
     def summary(self) -> Summary:
         numbers = self.spectrum, self.projections, self.multiplicity, self.remainder
-        free = int(self.free.sum())
+        free = len(self._triangle)
         return Summary(*numbers, self.count, free, gains=self.gains, is_shifted=self.is_shifted)
 
     @abstractmethod
@@ -132,19 +132,21 @@ class Form(ABC):
         )
 
     def _without_free(self, columns: Array) -> Array:
-        return columns - self._image @ (self._image.T @ columns) if self.free.any() else columns
+        return columns - self._image @ (self._image.T @ columns) if self._image.size else columns
 
     def _join(self, fitted_by_free: Array, z: Array) -> Array:
+        if not self._image.size:
+            return z
         solution = np.empty((len(self.free), *z.shape[1:]))
         solution[~self.free] = z
-        if self.free.any():
-            solution[self.free] = solve_triangular(self._triangle, fitted_by_free)
+        solution[self.free] = solve_triangular(self._triangle, fitted_by_free)
         return solution
 
 
-def _factor_free(columns: Array) -> tuple[Array, Array]:
-    if not columns.size:
-        return columns, np.empty((0, 0))
+def _factor_free(blocks: list[Array], height: int) -> tuple[Array, Array]:
+    if not any(block.size for block in blocks):
+        return np.empty((height, 0)), np.empty((0, 0))
+    columns = np.hstack(blocks)
     image, triangle = np.linalg.qr(columns)
     lengths = np.linalg.norm(columns, axis=0)
     if len(triangle) < len(lengths) or (np.abs(triangle.diagonal()) <= 1e-11 * lengths).any():

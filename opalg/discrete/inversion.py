@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -12,6 +11,7 @@ from opalg.algebra.operators import Block, Kron, Operator, Sum, unscaled
 from opalg.algebra.properties import knows
 from opalg.algebra.structure import shifted
 from opalg.arrays import EPSILON, Array
+from opalg.caching import cached_property
 from opalg.discrete import maps
 from opalg.discrete.fredholm import require_bounded_inverse
 from opalg.discrete.linalg import SINGULAR, Inverse, adjoint_of, norm, singular_error

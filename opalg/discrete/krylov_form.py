@@ -1,12 +1,12 @@
 """The standard form of an operator that is only ever applied."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opalg.arrays import Array
+from opalg.caching import cached_property
 from opalg.discrete import maps
 from opalg.discrete.form import WELL_CONDITIONED, Form, Solver, Summary
 from opalg.discrete.linalg import norm

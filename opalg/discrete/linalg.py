@@ -1,5 +1,6 @@
 """Dense factorizations, with the checks that turn a bad matrix into a clear error."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,11 @@ def adjoint_of(matrix: Array) -> Array:
 
 
 def norm(array: Array) -> float:
-    """The Euclidean norm of all entries; BLAS scales it, so that it cannot overflow."""
-    return float(scipy.linalg.norm(array.ravel(), check_finite=False))
+    """The Euclidean norm of all entries, also where their squares would leave the range."""
+    flat = array.ravel("K")
+    if 1e-280 < (square := np.vdot(flat, flat).real) < 1e280:
+        return math.sqrt(square)
+    return float(scipy.linalg.norm(flat, check_finite=False))
 
 
 def leading(values: Array, k: int) -> Array:
@@ -79,6 +83,11 @@ def solve_triangular(triangle: Array, right: Array) -> Array:
     would wake a second pool of BLAS threads to compete with NumPy's, however small the system.
     """
     return np.linalg.solve(triangle, right)
+
+
+def triangle_of(matrix: Array) -> Array:
+    """Rows with the same Gram matrix, and no more of them than there are columns."""
+    return np.asarray(np.linalg.qr(matrix, mode="r")) if len(matrix) > matrix.shape[1] else matrix
 
 
 def singular_error(what: object) -> IllPosedError:

@@ -160,7 +160,7 @@ class Lowering:
         """The coordinates of a known vector."""
         if isinstance(vector.space, Finite):
             values = vector.values if isinstance(vector, Values) else np.ravel(vector)
-            return np.asarray(values[rows] * vector.space.root_weights[rows])
+            return vector.space.to_coordinates(values[rows], rows)
         return _finite(self.functions(vector.space).project(vector._at), vector)
 
     def element(self, space: Space, coordinates: Array) -> Vector:
@@ -169,7 +169,7 @@ class Lowering:
             pieces = self.split(coordinates, space.parts)
             return Stacked(space, tuple(map(self.element, space.parts, pieces)))
         if isinstance(space, Finite):
-            return Values(space, coordinates / space.root_weights)
+            return Values(space, space.to_values(coordinates))
         if not isinstance(space, L2 | Box):
             raise SpaceError(f"there are no vectors in {space}, whose factors differ in kind")
         axes = [self.basis(axis) for axis in atoms(space)]
@@ -238,7 +238,7 @@ class Lowering:
         )
 
     def _height(self, operator: Operator, rows: Rows) -> int:
-        if isinstance(operator.codomain, Finite):
+        if isinstance(operator.codomain, Finite) and rows is not ALL:
             return FiniteBasis(operator.codomain, rows).size
         return self.size(operator.codomain)
 
@@ -272,6 +272,8 @@ class Lowering:
                 on_values = (
                     node.array[rows].toarray() if isinstance(node, Sparse) else node.array[rows]
                 )
+                if node.domain.weights is None and node.codomain.weights is None:
+                    return np.asarray(on_values)
                 weighted = on_values * node.codomain.root_weights[rows, np.newaxis]
                 return np.asarray(weighted / node.domain.root_weights)
             case Columns():

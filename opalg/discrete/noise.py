@@ -12,6 +12,7 @@ from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Matrix, Operator, scaled
 from opalg.algebra.structure import smooths
 from opalg.arrays import Array, as_array, as_values
+from opalg.caching import cached_property
 from opalg.discrete import maps
 from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
@@ -51,17 +52,27 @@ class Independent(Whitener):
     """Each coordinate has its own standard deviation."""
 
     def __init__(self, std: Array, alpha: float = 0.0) -> None:
-        self.std = np.hypot(std, np.sqrt(alpha))
+        self.std = np.hypot(std, np.sqrt(alpha)) if alpha else std
         if not self.std.all():
             raise DataError("noise_std must be positive; for exact data give a tiny value")
         self.alpha = alpha
-        self.log_det = 2 * float(np.log(self.std).sum())
+
+    @cached_property
+    def log_det(self) -> float:  # type: ignore[override]
+        return 2 * float(np.log(self.std).sum())
 
     def __call__(self, block: Array, rows: Rows) -> Array:
         return np.asarray(block / self.std[rows, np.newaxis])
 
     def as_map(self) -> Any:
         return maps.diagonal(1 / self.std)
+
+
+class White(Independent):
+    """The noise is white already, so that nothing need be copied."""
+
+    def __call__(self, block: Array, rows: Rows) -> Array:
+        return block
 
 
 class Exponential(Whitener):

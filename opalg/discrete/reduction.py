@@ -15,6 +15,7 @@ import numpy as np
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, split_by
 from opalg.discrete.condensation import Condensed
+from opalg.discrete.linalg import triangle_of
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.maps import Map
 from opalg.discrete.noise import Independent, Whitener
@@ -56,46 +57,49 @@ def reduce_readings(
     data: Array,
     whitener: Whitener,
     columns: Sequence[tuple[int, bool]],
-    whole: bool = False,
 ) -> Reduced:
-    """Reduce `operator @ x = data`. If `whole`, keep a row for each reading, to take other data.
+    """Reduce `operator @ x = data`.
 
     `columns` gives the size of each part of x, and whether it is complex. A complex part
     becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
     """
-    sizes, is_complex = zip(*columns, strict=True)
-    factor: Any = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
+    factor = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
     parts_per_reading = 1
-    parts = _whitened(lowering, operator, data, whitener, whole)
-    # Other data will come as all their real parts and then all their imaginary ones.
-    for block in [np.concatenate(list(parts))] if whole else parts:
-        if any(is_complex):
-            *pieces, readings = split_by(block, [*sizes, 1], axis=1)
-            block = np.hstack([*map(with_imaginary_twin, pieces, is_complex), readings])
+    for block in _whitened(lowering, operator, data, whitener):
+        block = with_imaginary_twins(block, [*columns, (1, False)])
         parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
         factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
-        if len(factor) > 4 * factor.shape[1] and not whole:
-            factor = np.linalg.qr(factor, mode="r")
-    if len(factor) > factor.shape[1] and not whole:
-        factor = np.linalg.qr(factor, mode="r")
+        if len(factor) > 4 * factor.shape[1]:
+            factor = triangle_of(factor)
+    factor = triangle_of(factor)
     count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
     return Reduced(factor[:, :-1], factor[:, -1], count, log_det)
 
 
+def row_by_reading(design: Array, data: Array, columns: Sequence[tuple[int, bool]]) -> Reduced:
+    """The same with nothing folded: first all the real parts, and then any imaginary ones."""
+    design = with_imaginary_twins(design, columns)
+    doubled = np.iscomplexobj(design) or np.iscomplexobj(data)
+    return Reduced(real_rows(design, doubled), real_rows(data, doubled), len(data) << doubled, 0)
+
+
 def _whitened(
-    lowering: Lowering, operator: Operator, data: Array, whitener: Whitener, whole: bool
+    lowering: Lowering, operator: Operator, data: Array, whitener: Whitener
 ) -> Iterator[Array]:
     """Blocks of rows of the whitened [A | data], or of fewer rows with the same Gram matrix."""
     groups = whitener.regroup(lowering.row_blocks(operator))
-    if (
-        not whole
-        and isinstance(whitener, Independent)
-        and (condensed := Condensed.of(lowering, operator))
-    ):
+    if isinstance(whitener, Independent) and (condensed := Condensed.of(lowering, operator)):
         yield from condensed.whitened(data, whitener.std)
         groups = condensed.leftover()
     for rows in progress(groups, "blocks of readings"):
         yield whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
+
+
+def with_imaginary_twins(design: Array, columns: Sequence[tuple[int, bool]]) -> Array:
+    sizes, is_complex = zip(*columns, strict=True)
+    if not any(is_complex):
+        return design
+    return np.hstack([*map(with_imaginary_twin, split_by(design, sizes, 1), is_complex)])
 
 
 def split_columns(array: Array, columns: Sequence[tuple[int, bool]]) -> list[Array]:

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Generic, SupportsFloat, TypeVar
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import as_positive
+from opalg.caching import cached_property
 from opalg.discrete.backend import Backend, choose_backend
 from opalg.discrete.change import Change
 from opalg.discrete.course import ROUNDING, Course
@@ -44,6 +44,10 @@ class Problem(ABC, Generic[Answer, Result]):
     def compute(self, lowering: Lowering, previous: Answer | None) -> Answer:
         """The answer in these bases. `previous`, from coarser ones, is only a hint."""
 
+    def check(self, lowering: Lowering, fine: Answer) -> Answer:
+        """The answer in coarser bases, against which to hold the `fine` one."""
+        return self.compute(lowering, None)
+
     @abstractmethod
     def compare(self, coarse: Answer, fine: Answer, lowering: Lowering) -> Change:
         """The change between two answers; `lowering` made the finer."""
@@ -77,8 +81,8 @@ def resume(
 ) -> Result | None:
     """Solve in the bases where a problem with the same operator settled, if this one does too."""
     lowering.start_again()
-    coarse = problem.compute(lowering.coarser, None) if lowering.coarser else None
-    fine = problem.compute(lowering, coarse)
+    fine = problem.compute(lowering, None)
+    coarse = problem.check(lowering.coarser, fine) if lowering.coarser else None
     error: SupportsFloat = max(ROUNDING, lowering.inexactness)
     if coarse is not None:
         course = Course(lowering.survey.tol, {})
@@ -137,7 +141,7 @@ def _converge(
     course = Course(survey.tol, survey.usable_seams(problem.most_seams))
     best = coarse
     try:
-        for _ in progress(iter(range(_MAX_ROUNDS)), "levels"):
+        for _ in progress((n for n in range(_MAX_ROUNDS)), "levels"):
             meshes = coarse.lowering.meshes
             lowering = Lowering(backend, coarse.lowering.level + 1, survey, meshes)
             if lowering.resolution > most_size:

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from opalg.algebra.operators import Kron, Operator, scaled, unscaled
 from opalg.algebra.structure import is_unbounded
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array, as_count
+from opalg.caching import cached_property
 from opalg.discrete import lanczos
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, Profile, ratio

@@ -22,7 +22,7 @@ class StandardForm(Form):
         self, blocks: Sequence[Array], free: Sequence[bool], data: Array, count: int, gram: bool
     ) -> None:
         super().__init__(blocks, free, data, count)
-        penalized = np.hstack(blocks)[:, ~self.free]
+        penalized = penalized_columns(blocks, free)
         rounding = 8 * EPSILON * norm(penalized)
         self._coupling = self._image.T @ penalized
         penalized = self._without_free(penalized)
@@ -112,6 +112,12 @@ class StandardForm(Form):
         beta = -self._coupling @ z
         beta[:, z.shape[1] - len(own) :] = own
         return self._join(beta, z)
+
+
+def penalized_columns(blocks: Sequence[Array], free: Sequence[bool]) -> Array:
+    """Those blocks side by side. A single one is not copied."""
+    own = [block for block, is_free in zip(blocks, free, strict=True) if not is_free]
+    return own[0] if len(own) == 1 else np.hstack([blocks[0][:, :0], *own])
 
 
 class _Factors(NamedTuple):

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from opalg.arrays import Array, blocks
+from opalg.caching import cached_property
 from opalg.discrete.basis import Basis
 from opalg.discrete.maps import Map, face_splitting, kronecker, row_by_row
 from opalg.spaces import Box, Grid, Points

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from opalg.bayes.laws import Gaussians, directly
 from opalg.bayes.marginals import Marginal
 from opalg.bayes.places import Places
 from opalg.bayes.result import Posterior
+from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.models.columns import Column
 from opalg.spaces import L2, Box, Finite, atoms

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self, SupportsFloat
 
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.vectors import Stacked, Vector
+from opalg.caching import cached_property
 from opalg.discrete.backend import Backend
 from opalg.discrete.elements import with_error
 from opalg.errors import DataError

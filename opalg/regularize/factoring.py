@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from opalg.discrete.calculus import singular
 from opalg.discrete.form import Form
 from opalg.discrete.kronecker_form import KroneckerForm
 from opalg.discrete.krylov_form import KrylovForm
+from opalg.discrete.leading_form import LEAST_SIZE, LeadingForm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Correlated, Independent, Whitener
 from opalg.discrete.reduction import (
@@ -24,6 +24,7 @@ from opalg.discrete.reduction import (
     real_map,
     real_rows,
     reduce_readings,
+    row_by_reading,
     split_columns,
 )
 from opalg.discrete.standard_form import StandardForm
@@ -32,6 +33,7 @@ from opalg.regularize.penalties import Piece, applied_penalty
 
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
+_MOST_KEPT_ENTRIES = SMALL // 4
 _MOST_KEPT_ROWS = 4000  # more are folded into a triangle, which then takes no other data
 
 
@@ -48,6 +50,8 @@ class Factoring:
     pieces: Sequence[Piece]
     transforms: Sequence[Any]
     needs_matrix: bool
+    may_truncate: bool
+    """Whether the leading singular vectors will do for the scheme and its rule."""
     form: Form | None = None
     _data: Sequence[Array] = ()
     _doubled: Sequence[bool] | None = None
@@ -90,12 +94,18 @@ class Factoring:
             [real_rows(W(y[:, np.newaxis], ALL)[:, 0], own) for y, W, own in parts]
         )
 
-    def _by_svd(self, data: Sequence[Array]) -> StandardForm:
+    def _by_svd(self, data: Sequence[Array]) -> StandardForm | LeadingForm:
         lowering, pieces = self.lowering, self.pieces
         columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in pieces]
         height, width = sum(map(len, data)), lowering.size(self.rows[0].domain)
-        whole = height <= _MOST_KEPT_ROWS or height * width <= SMALL // 4
-        reduce = partial(reduce_readings, lowering, columns=columns, whole=whole)
+        whole = height <= _MOST_KEPT_ROWS or height * width <= _MOST_KEPT_ENTRIES
+
+        def reduce(row: Operator, y: Array, whitener: Whitener) -> Reduced:
+            if not whole:
+                return reduce_readings(lowering, row, y, whitener, columns)
+            design, y = whitener(lowering.matrix(row), ALL), whitener(y[:, np.newaxis], ALL)[:, 0]
+            return row_by_reading(design, y, columns)
+
         parts = list(map(reduce, self.rows, data, self.whiteners))
         self._doubled = (
             [p.count > len(y) for p, y in zip(parts, data, strict=True)] if whole else None
@@ -109,6 +119,8 @@ class Factoring:
 
         is_correlated = any(isinstance(whitener, Correlated) for whitener in self.whiteners)
         gram = lowering.tol > 1e-9 and not is_correlated
+        if gram and self.may_truncate and not all(free) and min(height, width) >= LEAST_SIZE:
+            return LeadingForm(blocks(reduced), free, reduced.data, reduced.count)
         form = StandardForm(blocks(reduced), free, reduced.data, reduced.count, gram)
         if is_correlated:
             even = (Independent(own.std) for own in self.whiteners)

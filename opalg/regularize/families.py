@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from opalg.arrays import EPSILON, Array
+from opalg.caching import cached_property
 from opalg.discrete.form import Summary
 from opalg.errors import DataError
 
@@ -24,6 +24,9 @@ class Choice(NamedTuple):
     alpha: float
     reason: str
     steps: int | None = None
+
+
+NOT_NEEDED = Choice(0.0, "none is needed")
 
 
 @dataclass(frozen=True)

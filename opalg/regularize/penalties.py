@@ -62,6 +62,10 @@ class Piece:
     needs: tuple[Operator, ...] = ()
     penalty: Operator | None = None
 
+    def under(self, A: Operator) -> Operator:
+        """The fused operator on z, from the one on the unknown."""
+        return prepare(A if isinstance(self.lift, Identity) else A @ self.lift)
+
     @property
     def plain_factor(self) -> float | None:
         """c, where the piece is just x = c z with z penalized."""
@@ -97,7 +101,7 @@ def pieces_of(
             pieces.append(Piece(x, Identity(x.space, x.space), free=True))
         else:
             pieces += [_unsubstituted(x, B)] if plain else _substitute(x, B, columns[x])
-        if not (is_sized and isinstance(x.space, Box)):
+        if not (is_finite(x.space) or (is_sized and isinstance(x.space, Box))):
             _require_control(pieces[-1], columns[x])
     return pieces
 
@@ -146,17 +150,17 @@ def _is_better_unsubstituted(
     system: System, penalties: dict[Unknown, Operator | None], bounded: Collection[Unknown]
 ) -> bool:
     """Whether there are so many values that the penalty, or the bounds, must do with no matrix."""
-    operator, cores = system.operator, [_unscaled(B)[1] for B in penalties.values() if B]
+    cores = [_unscaled(B)[1] for B in penalties.values() if B]
     if any(isinstance(x.space, Box) for x in bounded):
         if any(isinstance(B, Power) for B in cores):
             raise DataError("bounds in several variables need the plain penalty or the gradient")
         return True
-    if not (is_finite(operator.domain) and is_finite(operator.codomain)) or not cores:
+    if not (is_finite(system.domain) and is_finite(system.codomain)) or not cores:
         return False
-    if finite_size(operator.domain) <= _MOST_VALUES or any(isinstance(B, Power) for B in cores):
+    if finite_size(system.domain) <= _MOST_VALUES or any(isinstance(B, Power) for B in cores):
         return False
     if all(isinstance(B, Identity) for B in cores):
-        return bool(bounded) and finite_size(operator.codomain) > _MOST_VALUES // 3
+        return bool(bounded) and finite_size(system.codomain) > _MOST_VALUES // 3
     return bool(bounded) or not all(isinstance(B, Identity) or along_each_axis(B) for B in cores)
 
 
@@ -169,7 +173,7 @@ def _reads_along_lines(x: Unknown, column: list[Operator]) -> bool:
 
 def _require_control(piece: Piece, column: list[Operator]) -> None:
     x = piece.unknown
-    if not any(reads_directly(prepare(A @ piece.lift)) for A in column):
+    if not any(reads_directly(piece.under(A)) for A in column):
         return
     if isinstance(x.space, Box):
         on_lines = _reads_along_lines(x, column)
@@ -209,6 +213,8 @@ def _substitute(x: Unknown, penalty: Operator, column: list[Operator]) -> list[P
             Piece(x, identity, null, partial(_singular_basis, B, null), needs=(B,))
             for null in (True, False)
         ]
+    if factor == 1:
+        return pieces
     return [replace(piece, lift=scaled(1 / factor, piece.lift)) for piece in pieces]
 
 

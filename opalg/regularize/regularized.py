@@ -1,5 +1,6 @@
 """The regularized solution of a system, as a problem for the refinement loop."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, SupportsFloat
@@ -17,7 +18,7 @@ from opalg.discrete.form import Form, Summary
 from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Independent, Noise
+from opalg.discrete.noise import Noise, White
 from opalg.discrete.reduction import complex_rows
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
@@ -58,7 +59,7 @@ class Regularized(Problem[_Answer, Solution]):
         noises: Sequence[Noise],
         is_sized: bool,
     ) -> None:
-        self.request, self.bounds, self.noises = request, bounds, noises
+        self.bounds, self.noises = bounds, noises
         self.system = system = request.system
         self.scheme = with_default_penalty(system, scheme or Tikhonov())
         if bounds and not isinstance(self.scheme, Tikhonov):
@@ -66,39 +67,56 @@ class Regularized(Problem[_Answer, Solution]):
         self.tuning = Tuning(
             self.scheme,
             knows_noise=all(noise.known for noise in noises),
-            is_function=not is_finite(system.operator.codomain),
-            may_stand=scheme is None and is_finite(system.operator.domain),
+            is_function=not is_finite(system.codomain),
+            may_stand=scheme is None and is_finite(system.domain),
             own_units=all(map(system.are_coefficients, system.unknowns)),
         )
         self.pieces = pieces_of(system, self.scheme, bounds, is_sized)
         self.lifts = [prepare(piece.lift) for piece in self.pieces]
         entries = [
-            [prepare(row[system.unknowns.index(p.unknown)] @ p.lift) for p in self.pieces]
+            [p.under(row[system.unknowns.index(p.unknown)]) for p in self.pieces]
             for row in system.rows
         ]
         self.rows = [block([row]) if len(row) > 1 else row[0] for row in entries]
-        self.data = [prepare(y) for y in system.data]
-        extras = [noise.cov for noise in noises if noise.cov]
-        extras += [needed for piece in self.pieces for needed in piece.needs]
-        self.operators = (*self.rows, *self.data, *self.lifts, *extras)
+        self._take(request)
         if not all(piece.free or piece.plain_factor for piece in self.pieces):
             self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
-        if is_finite(system.operator.codomain):
-            readings = finite_size(system.operator.codomain)
+        if is_finite(system.codomain):
+            readings = finite_size(system.codomain)
             self.most_size = int(np.clip(3e7 / readings, self.most_size, 20_000))
             self.patience = int(min(np.sqrt(3e10 / readings), 1000))
         else:
             self.patience = 500 if self.tuning.knows_noise else self.most_size
         boxes = [x.space for x in system.unknowns if isinstance(x.space, Box)]
-        if boxes and is_finite(system.operator.codomain):  # about a function for each reading
+        if boxes and is_finite(system.codomain):  # about a function for each reading
             self.patience = round(readings ** (1 / boxes[0].dimension))
+
+    def _take(self, request: Request) -> None:
+        self.request, self.data = request, [prepare(y) for y in request.system.data]
+        extras = [noise.cov for noise in self.noises if noise.cov]
+        extras += [needed for piece in self.pieces for needed in piece.needs]
+        self.operators = (*self.rows, *self.data, *self.lifts, *extras)
+
+    def with_data(self, request: Request) -> "Regularized":
+        """For a request that differs in its data alone."""
+        problem = copy.copy(self)
+        problem._take(request)
+        return problem
+
+    def check(self, lowering: Lowering, fine: _Answer) -> _Answer:
+        """At the same α, since choosing it takes longer than all the rest."""
+        problem, choice = copy.copy(self), fine.choices[-1]
+        if choice.alpha and not self.bounds:
+            scheme = self.scheme.with_parameter(choice.steps or choice.alpha)
+            problem.tuning = replace(self.tuning, scheme=scheme, may_stand=False)
+        return problem.compute(lowering, None)
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
         data = [lower_vector(lowering, column).coordinates for column in self.data]
         if Regularized not in lowering.kept:
             lowering.kept[Regularized] = self._factoring(lowering)
         factoring: Factoring = lowering.kept[Regularized]
-        tuning = replace(self.tuning, earlier=previous.choices if previous else ())
+        tuning = replace(self.tuning, earlier=previous.choices) if previous else self.tuning
         form = factoring.with_data(data)
         problem: Callable[[], Summary] | None
         if self.bounds:
@@ -143,6 +161,7 @@ class Regularized(Problem[_Answer, Solution]):
 
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Solution:
         family = self.tuning.family(answer.problem()) if answer.problem else None
+        lowering.kept[Problem] = self
         regularization = Regularization(self.scheme, answer.choices[-1], family)
         return Solution.of(self.request, answer.parts, regularization, lowering, error)
 
@@ -154,10 +173,12 @@ class Regularized(Problem[_Answer, Solution]):
         whiteners = [
             noise.whitener(lowering)
             if noise.known or noise.std is not None
-            else Independent(np.ones(lowering.size(noise.space)))
+            else White(np.ones(lowering.size(noise.space)))
             for noise in self.noises
         ]
-        return Factoring(lowering, self.rows, whiteners, self.pieces, transforms, bool(self.bounds))
+        truncates = self.tuning.truncates and not self.bounds
+        parts = lowering, self.rows, whiteners, self.pieces, transforms
+        return Factoring(*parts, needs_matrix=bool(self.bounds), may_truncate=truncates)
 
     def _bounded(
         self, tuning: Tuning, factoring: Factoring, form: Form

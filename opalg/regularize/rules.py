@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NoReturn
 
 import numpy as np
 import scipy
+from numpy.polynomial import chebyshev
 
 from opalg.arrays import Array, as_positive
 from opalg.errors import ConvergenceError, DataError, PropertyError
@@ -14,6 +16,12 @@ from opalg.regularize.families import STEP, Choice, Family, Fits
 
 _FLAT = 1e-7  # a change in a criterion that rounding explains
 _TINY = 1e-300
+# Nodes around a candidate; to the Chebyshev series there; to its slope, highest power first.
+_AROUND = chebyshev.chebpts1(15)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_AROUND, 14))
+_TO_SLOPE = np.polynomial.polynomial.polyder(
+    np.linalg.solve(np.vander(_AROUND, increasing=True), chebyshev.chebvander(_AROUND, 14))
+)[::-1]
 
 
 class NoOptimumError(ConvergenceError):
@@ -253,18 +261,20 @@ def refined(criterion: Callable[[Fits], Array], family: Family, alphas: Array, i
     """The minimum beside alphas[index], where the criterion is smooth; else that candidate."""
     if family.is_discrete:
         return float(alphas[index])
-    values = _of_log_alpha(criterion, family)
-
-    # A root of the slope is found to many more digits than a minimum, so levels agree on it.
-    def slope(point: float) -> float:
-        return float(np.diff(values([point - 1e-3, point + 1e-3]))[0])
-
-    low, high = np.log(alphas[index]) - STEP, np.log(alphas[index]) + STEP
-    if not slope(low) < 0 < slope(high):
+    # A root of an interpolant's slope has many digits, so levels agree on it.
+    values = criterion(family.at(alphas[index] * np.exp(STEP * _AROUND)))
+    if not np.isfinite(values).all():
         return float(alphas[index])
-    root = scipy.optimize.brentq(slope, low, high, xtol=1e-10)
-    is_smooth = abs(slope(root)) < 1e-3 * (slope(high) - slope(low))
-    return float(np.exp(root) if is_smooth else alphas[index])
+    series = _TO_SERIES @ (values - values.min())
+    powers = (_TO_SLOPE @ series).tolist()
+
+    def slope(x: float) -> float:
+        return float(reduce(lambda total, power: total * x + power, powers))
+
+    is_smooth = np.abs(series[-2:]).max() < 1e-4 * np.abs(series).max()
+    if not (is_smooth and slope(-1) < 0 < slope(1)):
+        return float(alphas[index])
+    return float(alphas[index] * np.exp(STEP * scipy.optimize.brentq(slope, -1, 1)))
 
 
 def _of_log_alpha(

@@ -64,7 +64,7 @@ class Scheme(ABC):
 
     def with_penalty(self, penalty: Penalty) -> Self:
         """The same scheme with another penalty."""
-        return self._with(penalty=penalty)
+        return self if penalty is self.penalty else self._with(penalty=penalty)
 
     def family(self, problem: Summary) -> Family:
         """Its solutions of one problem."""

@@ -17,7 +17,7 @@ from opalg.errors import DataError
 from opalg.plotting import draw
 from opalg.regularize import diagnostics
 from opalg.regularize.estimate import Estimate
-from opalg.regularize.families import Choice, Family
+from opalg.regularize.families import NOT_NEEDED, Choice, Family
 from opalg.regularize.schemes import Scheme, Tikhonov
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Regularization(NamedTuple):
     """The scheme, its α, and its solutions at other values; None where those are not known."""
 
     scheme: Scheme | None = None
-    choice: Choice = Choice(0.0, "none is needed")
+    choice: Choice = NOT_NEEDED
     family: Family | None = None
 
 

@@ -56,10 +56,12 @@ class _Request:
     tol: float | None
 
     def again(self, lowering: Lowering | None, **changes: Any) -> Solution:
-        request = replace(self, **changes)
-        problem = request._problem()
+        request = replace(self, **changes) if changes else self
+        before = lowering.kept.get(Problem) if lowering else None
+        same = before and before.request.scheme is request.scheme
+        problem = before.with_data(request) if before and same else request._problem()
         # A function among the data may need a mesh of its own.
-        same_mesh = request.system is self.system or is_finite(self.system.operator.codomain)
+        same_mesh = request.system is self.system or is_finite(self.system.codomain)
         reusable = lowering and same_mesh and type(problem) in lowering.kept
         found = resume(problem, lowering, self.tol) if lowering and reusable else None
         return found or refine(problem, self.backend, self.tol)

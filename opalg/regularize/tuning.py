@@ -8,17 +8,17 @@ import numpy as np
 
 from opalg.discrete.form import Form, Solver, Summary
 from opalg.discrete.krylov_form import Goal, KrylovForm
+from opalg.discrete.leading_form import LeadingForm
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError
+from opalg.regularize.default_rule import LeastError
 from opalg.regularize.factoring import Factoring
-from opalg.regularize.families import STEP, Choice, Family
+from opalg.regularize.families import NOT_NEEDED, STEP, Choice, Family
 from opalg.regularize.minima import Iterated, Minimum
 from opalg.regularize.rules import Discrepancy, NoOptimumError
 from opalg.regularize.schemes import Scheme, Tikhonov
 from opalg.regularize.separable import Modes
 from opalg.regularize.settling import settled
-
-_NOT_NEEDED = Choice(0.0, "none is needed")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,12 @@ class Tuning:
     def hint(self) -> float:
         """A likely α, or 0."""
         return self.earlier[-1].alpha if self.earlier else 0.0
+
+    @property
+    def truncates(self) -> bool:
+        """Whether the leading part of a spectrum will do. Other rules look at all of it."""
+        is_default = isinstance(self.scheme.rule, LeastError | Discrepancy)
+        return type(self.scheme) is Tikhonov and is_default and not self.own_units
 
     def family(self, problem: Summary) -> Family:
         facts = problem._replace(knows_noise=self.knows_noise, is_function=self.is_function)
@@ -71,10 +77,17 @@ class Tuning:
 
     def unbounded(self, factoring: Factoring, form: Form) -> tuple[Form, Choice]:
         """The form, once it is good enough for the α that is chosen on it, and that α."""
-        lowering, stands = factoring.lowering, self.stands(form)
+        lowering = factoring.lowering
+        if isinstance(form, LeadingForm):
+            tol = lowering.tol if self.scheme.given is not None else lowering.survey.tol / 100
+            if self.truncates and (found := form.grow(self._tentative, tol)) and found[0].reason:
+                lowering.admit(found[1])
+                return form, found[0]
+            factoring.form = form = form.whole()
+        stands = self.stands(form)
         if isinstance(form, KrylovForm):
             lowering.admit(self._grow(form, factoring, stands))
-        choice = _NOT_NEEDED if stands else self.choose(form.summary)
+        choice = NOT_NEEDED if stands else self.choose(form.summary)
         if (
             isinstance(form, StandardForm)
             and (better := form.good_for(choice.alpha, lowering.tol)) is not form
@@ -87,7 +100,7 @@ class Tuning:
         """α for the problem with bounds. `free` is that for the one without, if there is any."""
         if free is not None:
             fixed = self.scheme.given is not None or free.reason in (
-                _NOT_NEEDED.reason,
+                NOT_NEEDED.reason,
                 "immaterial",
             )
             if fixed or minimum.allows(form.solution(self.solver(form.summary, free))):
@@ -120,7 +133,7 @@ class Tuning:
         lowering = factoring.lowering
         tol = lowering.survey.tol
         if stands:
-            plain = Goal(lambda own: (0.0, self.solver(own, _NOT_NEEDED)), lowering.tol, tol, False)
+            plain = Goal(lambda own: (0.0, self.solver(own, NOT_NEEDED)), lowering.tol, tol, False)
             return form.by_bidiagonalization(plain)
         # A given α has one right answer, which is worth some more steps.
         traces = self.scheme.given is None or bool(lowering.bases)
@@ -133,11 +146,14 @@ class Tuning:
             return form.by_davidson(goal, modes and modes.smoothed, self.scheme.given or self.hint)
         return form.by_bidiagonalization(goal)
 
-    def _study(self, problem: Summary) -> tuple[float, Solver]:
+    def _tentative(self, problem: Summary) -> Choice:
         """On a subspace that is still small, a rule may see no optimum where it later will."""
         try:
-            choice = self.choose(problem)
+            return self.choose(problem)
         except NoOptimumError:
             family = self.family(problem)
-            choice = family.choice(family.candidates[0], "")
+            return family.choice(family.candidates[0], "")
+
+    def _study(self, problem: Summary) -> tuple[float, Solver]:
+        choice = self._tentative(problem)
         return choice.alpha, self.solver(problem, choice)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opalg.arrays import Array, as_array, as_count, as_values
+from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.spaces.lattice import Lattice, lattice_of
 from opalg.spaces.space import Space
@@ -51,6 +50,13 @@ class Finite(Space):
     def root_weights(self) -> Array:
         """The factors that turn values into orthonormal coordinates."""
         return np.broadcast_to(1.0, self.size) if self.weights is None else np.sqrt(self.weights)
+
+    def to_coordinates(self, values: Array, rows: slice | Array) -> Array:
+        """From the values in these rows."""
+        return values if self.weights is None else values * self.root_weights[rows]
+
+    def to_values(self, coordinates: Array) -> Array:
+        return coordinates if self.weights is None else coordinates / self.root_weights
 
     @cached_property
     def lattice(self) -> Lattice | None:

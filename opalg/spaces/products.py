@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opalg.arrays import Array, as_array
+from opalg.caching import cached_property
 from opalg.errors import DataError, SpaceError
 from opalg.spaces.finite import Finite
 from opalg.spaces.interval import L2
@@ -135,7 +136,9 @@ def dimension_of(space: Space) -> float | None:
 
 def is_finite(space: Space) -> bool:
     """Whether the space is known to have finitely many dimensions."""
-    return all(isinstance(leaf, Finite) for leaf in space.leaves)
+    return (
+        all(map(is_finite, space.parts)) if type(space) is DirectSum else isinstance(space, Finite)
+    )
 
 
 def finite_size(space: Space) -> int:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from opalg.arrays import Array, as_scalar, blocks
+from opalg.caching import cached_property
 from opalg.errors import DataError, OpalgError
 from opalg.tracing.formula import Formula
 from opalg.tracing.tracer import trace

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy
 
 from opalg.arrays import EPSILON, Array, blocks
+from opalg.caching import cached_property
 from opalg.discrete.maps import Map, as_map
 from opalg.spaces import L2
 from opalg_backends.panels.basis import PanelBasis

@@ -1,13 +1,14 @@
 """Piecewise polynomials, orthonormal for the measure of a space."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from opalg.arrays import EPSILON, Array, blocks
+from opalg.caching import cached_property
 from opalg.discrete import Basis, BoundKernel
 from opalg.discrete.gauss import end_check, measure_rule, probed, rounding, unrounded
 from opalg.discrete.maps import Map, as_map
