@@ -1,24 +1,19 @@
-"""Time the jobs beside their peers, and print the ratios as a table."""
+"""Time the jobs beside their peers, and print the ratios as a table.
+
+A ratio is the peer's time over opalg's. Accuracy is checked before any time counts.
+"""
 
 import argparse
 import multiprocessing
 import os
-import platform
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module, metadata
-from typing import NamedTuple
+from importlib import import_module
+from pathlib import Path
 
-LIBRARIES = "numpy scipy numba chebfun pygeoinf pykeops pylops pynpiv pytikhonov regpy"
-LIBRARIES += " scikit-image scikit-learn"
-HEADING = "| Job | Contender | Error | Warm | First call | Ratio, warm | Ratio, first call | Goal |"
-
-
-class Timing(NamedTuple):
-    error: float
-    warm: float
-    first: float
+from jobs import MODULES, load
+from jobs.report import HEADING, Timing, draw, rows, setting
 
 
 def timed(call):
@@ -35,12 +30,10 @@ def least_times(calls, seconds=3.0):
     return {key: min(times[key] for times in rounds) for key in calls}
 
 
-def first_call(name, index):
-    from jobs import load
-
-    contender = load(name)[name].contenders[index]
-    import_module(contender.library)
-    return timed(contender.call)[1]
+def first_call(name, contender):
+    (own,) = (own for own in load(name)[name].contenders if own.name == contender)
+    import_module(own.library)
+    return timed(own.call)[1]
 
 
 def in_fresh_process(function, *arguments):
@@ -48,53 +41,54 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def measure(name, job, contenders):
-    """A timing for each contender. One that is not accurate enough ends the run."""
-    found = []
-    for own in contenders:
-        import_module(own.library)
-        values, seconds = timed(own.call)
+def measure(name, job, alone):
+    """A timing for each contender that is installed. One that is wrong ends the run."""
+    found, quick = {}, {}
+    for own in job.contenders[: 1 if alone else None]:
+        try:
+            import_module(own.library)
+            values, seconds = timed(own.call)
+        except ModuleNotFoundError as missing:
+            if not found:  # opalg comes first, and cannot be left out
+                raise
+            print(f"{name}: {own.name} is left out: {missing}", file=sys.stderr)
+            continue
         error = job.error(values)
         if not error <= (own.tolerance or job.tolerance):
-            sys.exit(f"{own.name} is wrong on job {name}: its error is {error:.1e}")
-        found.append(Timing(error, seconds, seconds))
-    quick = {index: own.call for index, own in enumerate(contenders) if not own.slow}
-    for index, warm in least_times(quick).items():
-        found[index] = Timing(found[index].error, warm, in_fresh_process(first_call, name, index))
-    return found
-
-
-def machine(threads):
-    import llvmlite.binding as llvm
-
-    features = llvm.get_host_cpu_features()
-    vectors = [name for name in ("avx512f", "avx2", "fma", "neon") if features.get(name)]
-    cpu = f"{platform.machine()} {llvm.get_host_cpu_name()} ({', '.join(vectors)})"
-    return f"{cpu}, {threads} thread{'s' * (threads > 1)}"
-
-
-def versions():
-    installed = {own.name.lower(): own.version for own in metadata.distributions()}
-    listed = [f"{name} {installed[name]}" for name in LIBRARIES.split() if name in installed]
-    return ", ".join([f"Python {platform.python_version()}", *listed])
+            sys.exit(f"{name}: {own.name} is wrong, with an error of {error:.1e}")
+        found[own.name] = Timing(own.name, own.goal, error, seconds, None)
+        if not own.slow:
+            quick[own.name] = own.call
+    for own, warm in least_times(quick).items():
+        found[own] = found[own]._replace(warm=warm, first=in_fresh_process(first_call, name, own))
+    return list(found.values())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default="ABCDEFG", help="such as A, C or C2")
+    parser.add_argument("jobs", nargs="*", default=list(MODULES), help="such as A, C or C2")
     parser.add_argument("--threads", type=int, default=1, help="for BLAS, OpenMP and numba alike")
     parser.add_argument("--alone", action="store_true", help="time opalg with no peers")
+    parser.add_argument("--figure", type=Path, help="a file in which to draw the ratios")
     given = parser.parse_args()
+    # These are read on import, and nothing imports NumPy until a job is loaded.
     for library in ("OPENBLAS", "OMP", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = str(given.threads)
+    os.environ["PYKEOPS_VERBOSE"] = os.environ["KEOPS_VERBOSE"] = "0"
 
-    # NumPy reads the number of threads when it is imported.
-    from jobs import load
-
-    print(machine(given.threads), versions(), sep="\n\n", end="\n\n")
-    for letter in given.jobs:
-        for name, job in load(letter).items():
-            print(name, measure(name, job, job.contenders[:1]))
+    jobs = {}
+    for name in given.jobs:
+        if name[:1] not in MODULES or not load(name):
+            parser.error(f"there is no job {name}; choose among {', '.join(MODULES)}")
+        jobs |= load(name)
+    print(setting(given.threads), HEADING, sep="\n\n")
+    results = {}
+    for name, job in jobs.items():
+        title = f"{name}: {job.title}"
+        results[title] = measure(name, job, given.alone)
+        print(*rows(title, *results[title]), sep="\n", flush=True)
+    if given.figure:
+        draw(results, given.figure)
 
 
 if __name__ == "__main__":

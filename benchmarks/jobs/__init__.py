@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
-import numpy as np
-
 MODULES = {
     "A": "parabola",
     "B": "eigenvalues",
@@ -23,7 +21,7 @@ MODULES = {
 @dataclass(frozen=True)
 class Peer:
     name: str
-    call: Callable[[], np.ndarray]
+    call: Callable
     goal: float  # for its time over opalg's
     library: str = "numpy"  # imported before the clock starts, as opalg is
     tolerance: float | None = None  # where it cannot be held to that of the job
@@ -33,8 +31,8 @@ class Peer:
 @dataclass(frozen=True)
 class Job:
     title: str
-    ours: Callable[[], np.ndarray]
-    error: Callable[[np.ndarray], float]
+    ours: Callable
+    error: Callable  # of what a contender returns
     tolerance: float
     peers: list[Peer]
 
@@ -50,4 +48,4 @@ def load(name):
 
 
 def relative_error(values, exact):
-    return np.linalg.norm(values - exact) / np.linalg.norm(exact)
+    return float((abs(values - exact) ** 2).sum() / (abs(exact) ** 2).sum()) ** 0.5

@@ -47,13 +47,32 @@ def error(profile, values):
     return np.abs(values[::100] - exact).max() / np.abs(exact).max()
 
 
-def job(name, kernel, profile):
-    peers = [Peer("NumPy, in blocks", partial(in_blocks, profile), goal=3)]
+def by_keops(profile):
+    from pykeops.numpy import LazyTensor
+
+    squares = LazyTensor(TARGETS[:, None]).sqdist(LazyTensor(SOURCES[None]))
+    return (profile(squares) * LazyTensor(WEIGHTS[None, :, None])).sum(1, backend="CPU").ravel()
+
+
+def lazy_gaussian(squares):
+    return (squares * (-0.5 / LENGTH**2)).exp()
+
+
+def lazy_matern(squares):
+    z = (squares * (5 / LENGTH**2)).sqrt()
+    return (1 + z + squares * (5 / 3 / LENGTH**2)) * (-z).exp()
+
+
+def job(name, kernel, in_place, lazy):
+    peers = [
+        Peer("NumPy, in blocks", partial(in_blocks, in_place), goal=3),
+        Peer("KeOps", partial(by_keops, lazy), goal=3, library="pykeops.numpy"),
+    ]
     title = f"{name} sums, 20,000 × 20,000 points"
-    return Job(title, partial(ours, kernel), partial(error, profile), 1e-10, peers)
+    return Job(title, partial(ours, kernel), partial(error, in_place), 1e-10, peers)
 
 
 JOBS = {
-    "E1": job("Gaussian", oa.kernels.gaussian(LENGTH), gaussian_in_place),
-    "E2": job("Matérn-5/2", oa.kernels.matern(2.5, LENGTH), matern_in_place),
+    "E1": job("Gaussian", oa.kernels.gaussian(LENGTH), gaussian_in_place, lazy_gaussian),
+    "E2": job("Matérn-5/2", oa.kernels.matern(2.5, LENGTH), matern_in_place, lazy_matern),
 }
