@@ -14,6 +14,7 @@ from opalg.errors import DataError
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+GOLDEN = 0.6180339887498949  # the number that fractions approach worst
 
 
 def as_array(data: object, what: str, *, real: bool = False) -> Array:
@@ -95,7 +96,7 @@ def as_generator(rng: Any) -> np.random.Generator:
 
 def scattered(count: int) -> Array:
     """Fractions in (0, 1) that are evenly spread, and in no simple ratio to one another."""
-    return np.arange(1, count + 1) * 0.6180339887498949 % 1
+    return np.arange(1, count + 1) * GOLDEN % 1
 
 
 def blocks(count: int, step: int) -> Iterator[slice]:

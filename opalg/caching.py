@@ -17,4 +17,5 @@ else:
         def __get__(self, instance, owner=None):
             if instance is None:
                 return self
-            return instance.__dict__.setdefault(self.attrname, self.func(instance))
+            instance.__dict__[self.attrname] = value = self.func(instance)
+            return value

@@ -78,7 +78,7 @@ class Value:
                 left, right = left._key, right._key
             if type(left) is tuple and type(right) is tuple and len(left) == len(right):
                 pending += zip(left, right, strict=True)
-            elif not _same(left, right):
+            elif not same(left, right):
                 return False
         return True
 
@@ -113,7 +113,7 @@ def _fingerprint(item: object) -> object:
     return item
 
 
-def _same(left: Any, right: Any) -> bool:
+def same(left: Any, right: Any) -> bool:
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
         return np.array_equal(left, right)
     return bool(left == right)

@@ -26,6 +26,7 @@ from opalg.algebra.operators import (
 from opalg.algebra.pending import pending
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
 from opalg.arrays import as_array, as_count, as_scalar
+from opalg.chunks import Chunks
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import (
     L2,
@@ -94,6 +95,10 @@ def evaluation(X: Space, t: ArrayLike | Finite, *, name: str | None = None) -> O
         return kron(*map(evaluation, components(X), points.factors), name=name)
     inside = X.inside(points.locations)
     if any(periods_of(X)) and not np.allclose(inside, points.locations, rtol=1e-12, atol=0):
+        if isinstance(points, Points) and points.chunks:
+            raise DataError(
+                f"locations that Dask holds must lie in {X}; take them modulo its period"
+            )
         wrapped = Points(inside, points.weights)
         relabel = Sparse.of(wrapped, points, scipy.sparse.eye_array(points.size))
         return replace(relabel @ Evaluation(X, wrapped), name=name)
@@ -110,7 +115,9 @@ def columns(vectors: Iterable[VectorLike], Y: Space, *, name: str | None = None)
     Y = as_space(Y, "Y")
     if isinstance(vectors, Vector) or not isinstance(vectors, Iterable):
         raise DataError("columns needs a list of vectors, as in columns([1, lambda t: t], Y)")
-    if getattr(vectors, "ndim", None) == 2:  # a design matrix or a data frame
+    if (held := Chunks.of(vectors, "the columns")) and held.ndim == 2:
+        vectors = list(held.array.T)
+    elif getattr(vectors, "ndim", None) == 2:  # a design matrix or a data frame
         table = as_array(vectors, "the columns")
         vectors = table.T if isinstance(Y, Finite) and len(table) == Y.size else table
     vectors = list(vectors)
@@ -130,15 +137,19 @@ def matrix(
     `M` is an array, a sparse array, or an operator with `matvec` and `rmatvec`, such as SciPy's
     or PyLops's. Arrays are copied.
     """
+    if (rows := Chunks.of(M, "the matrix")) and rows.ndim == 2:
+        return _partitioned_matrix(rows, X, Y, name)
     sparse, external = scipy.sparse.issparse(M), hasattr(M, "matvec")
     symbolic = not (sparse or external) and capture(M)[1]
     M = M if sparse or external else np.array(M) if symbolic else as_array(M, "the matrix")
     if len(M.shape) != 2:
         raise DataError(f"the matrix must have two axes, but its shape is {M.shape}")
-    rows, width = M.shape
-    X, Y = Euclidean(width) if X is None else X, Euclidean(rows) if Y is None else Y
-    if not (isinstance(X, Finite) and isinstance(Y, Finite) and (Y.size, X.size) == (rows, width)):
-        raise SpaceError(f"a {rows} × {width} matrix cannot map {X} to {Y}")
+    height, width = M.shape
+    X, Y = Euclidean(width) if X is None else X, Euclidean(height) if Y is None else Y
+    if not (
+        isinstance(X, Finite) and isinstance(Y, Finite) and (Y.size, X.size) == (height, width)
+    ):
+        raise SpaceError(f"a {height} × {width} matrix cannot map {X} to {Y}")
     if symbolic and (later := pending(matrix, (M, X, Y), X, Y, name)):
         return later
     if sparse:
@@ -148,6 +159,17 @@ def matrix(
             as_array(csr.data, "the stored entries of the matrix")
         return Sparse.of(X, Y, csr, name)
     return External(X, Y, M, name=name) if external else Matrix(X, Y, M, name=name)
+
+
+def _partitioned_matrix(M: Chunks, X: Space | None, Y: Space | None, name: str | None) -> Operator:
+    import dask.array
+
+    X = Euclidean(M.shape[1]) if X is None else X
+    Y = Points(dask.array.arange(len(M), chunks=M.array.chunks[0][0] or -1)) if Y is None else Y
+    fits = isinstance(X, Finite) and isinstance(Y, Points) and (Y.size, X.size) == M.shape
+    if not (fits and Y.chunks):  # type: ignore[attr-defined]
+        raise SpaceError(f"a Dask array of shape {M.shape} cannot map {X} to {Y}")
+    return Matrix(X, Y, M, name=name)  # type: ignore[arg-type]
 
 
 def identity(X: Space, *, name: str | None = None) -> Operator:

@@ -33,12 +33,7 @@ class LinearForm(Expression["LinearForm"]):
         raise NotImplementedError
 
     def __rmatmul__(self, operator: Operator) -> LinearForm:
-        if not isinstance(operator, Operator):
-            raise DataError(
-                f"only an operator can act on an unknown, not {type(operator).__name__}; "
-                "wrap an array in matrix(...)"
-            )
-        require_match(operator.domain, self.space, "apply an operator outside its domain")
+        require_operator(operator, self.space, "an unknown")
         terms, constant = self.affine.terms, self.affine.constant
         return Affine(
             operator.codomain,
@@ -204,6 +199,16 @@ class System:
             if key not in self.unknowns:
                 raise DataError(f"{what} names {key!r}, which is no unknown of the equation")
         return dict(option)
+
+
+def require_operator(A: object, space: Space, what: str) -> None:
+    """Raise unless `A` can act on `what`, which lies in `space`."""
+    if not isinstance(A, Operator):
+        raise DataError(
+            f"only an operator can act on {what}, not {type(A).__name__}; "
+            "wrap an array in matrix(...)"
+        )
+    require_match(A.domain, space, "apply an operator outside its domain")
 
 
 def _as_affine(side: object, space: Space, what: str) -> Affine:

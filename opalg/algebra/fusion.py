@@ -161,7 +161,7 @@ def _fused(node: Operator, below: list[Operator]) -> Operator:
 
 
 def _is_positive(values: Array) -> bool:
-    return np.isrealobj(values) and bool((values > 0).all())
+    return isinstance(values, np.ndarray) and np.isrealobj(values) and bool((values > 0).all())
 
 
 def _chain(operators: list[Operator]) -> Operator:
@@ -235,7 +235,7 @@ def _sampled(reading: Operator, operator: Operator) -> Operator | None:
         return _chain([reading, inner])
 
     def values(vector: Vector) -> Vector:
-        return as_vector(vector(points.locations), points, "a function's values at the readings")
+        return Values(points, points.tabulated(vector, "a function's values at the readings"))
 
     match operator:
         case Zero():

@@ -65,15 +65,14 @@ def leaf_fact(node: Operator, fact: str) -> Truth:
             return node.domain.matches(node.codomain)
         case HilbertScale(domain=L2()) if fact == "bounded":
             return False
-        case Matrix():
-            roots = node.codomain.root_weights[:, np.newaxis] / node.domain.root_weights
-            return _matrix_fact(node.array * roots, fact, node.domain.matches(node.codomain))
+        case Matrix(array=np.ndarray()):
+            return _matrix_fact(node, fact)
         case Sparse() if fact == "self_adjoint" and node.domain == node.codomain:
             weighted = node.array * node.domain.root_weights[:, np.newaxis] ** 2
             return not (weighted - weighted.conj().T).count_nonzero() or None
         case Integral():
             return _integral_fact(node, fact)
-        case Multiplication(multiplier=Values(values=values)):
+        case Multiplication(multiplier=Values(values=np.ndarray() as values)):
             return _diagonal_fact(values, fact)
         case Multiplication(multiplier=Curve(function=Traced(formula=formula), space=space)):
             if isinstance(space, L2) and space.window is None:
@@ -87,12 +86,15 @@ def verdict(proved: Any, refuted: Any) -> Truth:
     return True if proved else False if refuted else None
 
 
-def _matrix_fact(matrix: Array, fact: str, square: bool) -> Truth:
-    """`matrix` is in orthonormal coordinates."""
-    size = np.abs(matrix).max()
+def _matrix_fact(node: Matrix, fact: str) -> Truth:
     if fact == "nonzero":
-        return bool(size)
-    if fact in ("self_adjoint", "positive") and square:
+        return bool(node.array.any())
+    square = fact in ("self_adjoint", "positive") and node.domain.matches(node.codomain)
+    if not (square or fact == "injective"):
+        return None
+    matrix = node.array * (node.codomain.root_weights[:, np.newaxis] / node.domain.root_weights)
+    size = np.abs(matrix).max()
+    if square:
         # Entry by entry, as a row may be small only because of its units.
         gaps = np.abs(matrix - matrix.conj().T)
         hermitian = verdict(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import field
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
@@ -13,6 +14,7 @@ from opalg.algebra.expression import Expression
 from opalg.algebra.scalars import Scalar, is_symbolic, multiply
 from opalg.arrays import Array, as_array, as_scalar, as_values, split_by
 from opalg.caching import cached_property
+from opalg.chunks import Chunks
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import (
     L2,
@@ -68,6 +70,13 @@ class Vector(Expression["Vector"]):
             raise SpaceError(f"a function in {self.space} is no array; call it at some locations")
         shape = self.space.shape if isinstance(self.space, Finite) else -1
         return np.array(self._values(), dtype=dtype).reshape(shape)
+
+    def to_dask(self) -> Any:
+        """The values as a lazy Dask array, where Dask holds the locations."""
+        known = self if isinstance(self, Known) else self._computed
+        if not (isinstance(known, Values) and isinstance(known.values, Chunks)):
+            raise SpaceError(f"Dask does not hold the locations of {self.space}; use np.asarray")
+        return known.values.array
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(self.space, DirectSum):
@@ -156,7 +165,7 @@ class Values(Known):
     values: Array
 
     def _values(self) -> Array:
-        return self.values
+        return np.asarray(self.values)
 
 
 @immutable
@@ -243,10 +252,11 @@ def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
         return Stacked(space, tuple(as_vector(part, home, what) for part, home in pairs))
     if isinstance(space, Finite):
         if callable(values):
-            values = as_function(values, (space.dimension,), what).values(space.locations.T)
+            function = as_function(values, (space.dimension,), what)
+            return Values(space, space.tabulated(partial(_at_rows, function), what))
         if len(space.shape) > 1 and as_array(values, what).shape == space.shape:
             values = as_array(values, what).ravel()
-        return Values(space, as_values(values, space.size, what))
+        return Values(space, space.as_values(values, what))
     if not isinstance(space, L2 | Box):
         abstract = any(isinstance(atom, Hilbert) for atom in atoms(space))
         mixed = "its factors must all be finite, or all be intervals"
@@ -258,6 +268,10 @@ def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
             "locations t, put evaluation(X, t) in front of the operator"
         )
     return Curve(space, as_function(values, (space.dimension,), what))
+
+
+def _at_rows(function: Function, t: Array) -> Array:
+    return function.values(t.T)
 
 
 def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:

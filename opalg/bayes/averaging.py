@@ -1,7 +1,7 @@
 """A mixture of posteriors, as for an operator that is itself uncertain."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -95,10 +95,9 @@ def mixture(posteriors: Iterable[Posterior], weights: ArrayLike | None = None) -
     members, shares = [m for m, w in zip(members, shares, strict=True) if w], shares[shares > 0]
     shares = shares / shares.sum()
     heaviest = members[int(np.argmax(shares))]
-    shared = {own.name: getattr(heaviest, own.name) for own in fields(Posterior)}
     evidence = scipy.special.logsumexp([member.log_evidence for member in members], b=shares)
     return replace(
-        Mixture(**shared, members=members, weights=shares),
+        Mixture(**heaviest._fields(), members=members, weights=shares),
         _error=max(member.error for member in members),
         log_evidence=float(evidence),
     )

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-import scipy
 
 from opalg.arrays import Array
 from opalg.bayes.variance import InverseGamma
@@ -87,7 +86,7 @@ def weigh_scales(form: StandardForm, fit_amplitude: bool, level: Level, is_sized
             break
         low, high = grid[max(first - 1, 0)], grid[min(last + 1, _POINTS - 1)]
     kept = slice(first, last + 1)
-    total = float(scipy.special.logsumexp(-values / 2))
+    total = float(np.logaddexp.reduce(-values / 2))
     weights = np.exp(-values[kept] / 2 - total)
     return Scales(
         np.exp(grid[kept]), noise[kept], weights / weights.sum(), -2 * (total + np.log(step))

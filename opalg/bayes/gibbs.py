@@ -1,7 +1,7 @@
 """Independent priors on the unknown and on the variance of the noise, by Gibbs sampling."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,7 @@ def gibbs(
     if statement.scheme:
         pilot, inferrer = _pilot(_with_variance(statement, typical), model, statement.noises)
     law = _averaged(statement, inferrer, variances)
-    known: dict[str, Any] = {own.name: getattr(pilot, own.name) for own in fields(Posterior)} | {
+    known = pilot._fields() | {
         "_law": law,
         "_parts": {x: law.mean(index) for index, x in enumerate(statement.system.unknowns)},
         "_noises": _with_variance(statement, variances.mean()).noises,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opalg.arrays import Array
+from opalg.arrays import GOLDEN, Array
 from opalg.bayes.marginals import Marginal
 from opalg.discrete.change import Change, ratio
 from opalg.discrete.linalg import norm
@@ -13,7 +13,7 @@ from opalg.discrete.resolve import probe_fractions
 from opalg.spaces import L2, Box, Finite, Space, atoms
 
 _PROBES = 64
-_IRRATIONAL = np.array([0, 0.6180339887498949, 0.7548776662466927])
+_IRRATIONAL = np.array([0, GOLDEN, 0.7548776662466927])
 
 
 class Glance(NamedTuple):

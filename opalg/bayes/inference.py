@@ -15,11 +15,20 @@ from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, Shape, step_near
 from opalg.bayes.lengths import SIGNIFICANT, Average
 from opalg.bayes.model import Belief, Model
 from opalg.bayes.variance import InverseGamma
-from opalg.discrete.action import image, lower_vector
+from opalg.discrete.action import image
+from opalg.discrete.change import ratio
+from opalg.discrete.condensation import VERY_MANY_READINGS
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise, Whitener, value_scales
-from opalg.discrete.reduction import Reduced, complex_rows, reduce_readings, split_columns
+from opalg.discrete.partitions import is_partitioned
+from opalg.discrete.reduction import (
+    Reduced,
+    complex_rows,
+    lower_data,
+    reduce_readings,
+    split_columns,
+)
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
 
@@ -49,6 +58,8 @@ class Inference:
     is_surely_white: bool
     unfinished: bool
     is_lost: bool
+    is_unmodelled: bool
+    """Whether the noise is correlated, though it could not be fitted as such."""
 
 
 class Inferrer:
@@ -67,7 +78,7 @@ class Inferrer:
         self.hint = previous if model.size(lowering) > _EVERY_RUNG_UP_TO else None
         self.views = [belief.viewpoint(lowering) for belief in model.beliefs]
         self.rows = [model.row(equation, self.views) for equation in range(len(noises))]
-        self.data = [lower_vector(lowering, column).coordinates for column in model.data]
+        self.data = [lower_data(lowering, column) for column in model.data]
         self.columns = [
             (sum(view.sizes), belief.unknown.is_complex)
             for belief, view in zip(model.beliefs, self.views, strict=True)
@@ -96,9 +107,9 @@ class Inferrer:
         alone = unknown == [True] and not self.model.mixes_scales
         if any(unknown) and not alone:
             white, levels = self._fit_levels(parts, np.array(unknown))
-            pattern = self._pattern(white)
+            pattern = self._pattern(white, parts[0])
         else:
-            white, pattern = self._fit_white(Reduced.stack(parts), variance or alone)
+            white, pattern = self._fit_white(parts, variance or alone)
             levels = np.ones(len(parts))
         unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
 
@@ -107,7 +118,10 @@ class Inferrer:
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
         suspect = pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
-        if alone and self.correlate and suspect and not unfinished and not ruled_out:
+        is_unmodelled = False
+        if self.lowering.survey.is_partitioned:
+            is_unmodelled = alone and self.correlate and pattern > telling
+        elif alone and self.correlate and suspect and not unfinished and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
             levels = np.sqrt(mixture.of(lambda fit: fit.noise_variance)).reshape(1)
@@ -120,6 +134,7 @@ class Inferrer:
             white.best_step,
             ruled_out,
             unfinished,
+            is_unmodelled=is_unmodelled,
             is_lost=pattern > _CLEAR
             and not (unfinished or length)
             and white.best_step == LOWEST_STEP,
@@ -155,10 +170,11 @@ class Inferrer:
             self._terms[key] = belief.term(self.views[index], rung, self._trends[index])
         return self._terms[key]
 
-    def _fit_white(self, reduced: Reduced, level: Level) -> tuple[Average, float]:
+    def _fit_white(self, parts: list[Reduced], level: Level) -> tuple[Average, float]:
         """The mixture with no correlation in the noise, and the pattern in its residuals."""
+        reduced = Reduced.stack(parts)
         mixture = self._mix(reduced, level, self.hint.white_step if self.hint else None)
-        pattern = self._pattern(mixture)
+        pattern = self._pattern(mixture, parts[0])
         # A fast signal gains nothing from a slightly shorter length, but much from a short one.
         shortest = step_near(6 / max(size for size, _ in self.columns))
         if (
@@ -168,7 +184,7 @@ class Inferrer:
         ):
             short = self._mix(reduced, level, shortest)
             if short.deviance < mixture.deviance - SIGNIFICANT:
-                return short, self._pattern(short)
+                return short, self._pattern(short, parts[0])
         return mixture, pattern
 
     def _fit_levels(self, parts: list[Reduced], unknown: Array) -> tuple[Average, Array]:
@@ -219,10 +235,17 @@ class Inferrer:
             gain = white.deviance - best.deviance
         return (best, length, False) if gain > SIGNIFICANT else (white, 0.0, gain < -_HOPELESS)
 
-    def _pattern(self, mixture: Average) -> float:
+    def _pattern(self, mixture: Average, part: Reduced) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""
         noise = self.noises[0]
         if not _is_series(noise.space) or noise.cov is not None:
+            return 0.0
+        squares, freedom = part.scatter
+        if freedom and (part.count >= VERY_MANY_READINGS or noise.space.chunks):
+            # Neighbours share what the fit leaves and far finer polynomials do not.
+            left = norm(part.design @ mixture.seen - part.data) ** 2 / part.count
+            return float((1 - ratio(squares / freedom, left)) * np.sqrt(part.count) * bool(left))
+        if noise.space.chunks:
             return 0.0
         parts = split_columns(mixture.seen, self.columns)
         seen = map(complex_rows, parts, (doubled for _, doubled in self.columns))
@@ -242,6 +265,8 @@ class Inferrer:
 
     def _change_of_measure(self, noise: Noise, part: Reduced) -> float:
         """From the log density of coordinates to that of values, or to the ratio to pure noise."""
+        if is_partitioned(noise.space):
+            return 0.0
         if is_finite(noise.space):
             scales = value_scales(self.lowering, noise.space)
             return float(np.log(scales).mean() * part.count)

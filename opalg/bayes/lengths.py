@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import scipy
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit
@@ -52,7 +51,7 @@ class Average:
                 fits |= {Rung(shape, step): fit for step, fit in own.items()}
         logs = {rung: ladder.log_prior(rung) - fit.deviance / 2 for rung, fit in fits.items()}
         kept = {rung: log for rung, log in logs.items() if log > max(logs.values()) - _IGNORED / 2}
-        total = float(scipy.special.logsumexp(list(kept.values())))
+        total = float(np.logaddexp.reduce(list(kept.values())))
         weights = np.exp(np.array(list(kept.values())) - total)
         return Average(
             {rung: fits[rung] for rung in kept}, weights, -2 * total, best_step, best.deviance

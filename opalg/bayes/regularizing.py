@@ -16,7 +16,6 @@ from opalg.bayes.statement import Statement
 from opalg.bayes.variance import InverseGamma
 from opalg.caching import cached_property
 from opalg.discrete.linalg import adjoint_of, positive_spectrum
-from opalg.discrete.noise import Independent
 from opalg.discrete.reduction import (
     real_map,
     row_by_reading,
@@ -121,20 +120,19 @@ class Regularizer:
     def _raw(self) -> Raw:
         inferrer = self.inferrer
         if self.scale is None and not any(noise.cov for noise in inferrer.noises):
-            whiteners = [noise.whitener(inferrer.lowering) for noise in inferrer.noises]
-            std = np.concatenate([own.std for own in whiteners if isinstance(own, Independent)])
-            if np.ptp(std) <= 1e-12 * std[0]:
-                return Raw(inferrer.whitened().at_noise_level(1 / std[0]), std[0] ** 2)
+            stds = np.concatenate([noise.extremes(inferrer.lowering) for noise in inferrer.noises])
+            if np.ptp(stds) <= 1e-12 * (std := float(stds[0])):
+                return Raw(inferrer.whitened().at_noise_level(1 / std), std**2)
         return self._unwhitened(self.scale)
 
     def _unwhitened(self, scale: Operator | None) -> Raw:
         inferrer, lowering = self.inferrer, self.inferrer.lowering
-        data = np.concatenate(inferrer.data)
-        if len(data) > _MOST_READINGS:
+        if lowering.size(self.statement.system.codomain) > _MOST_READINGS:
             raise LimitError(
                 f"this scheme diagonalizes the covariance of the data, and the limit is "
                 f"{_MOST_READINGS:,} readings; use Tikhonov(a number), or one noise_std for all"
             )
+        data = np.concatenate(inferrer.data)  # type: ignore[arg-type]
         design = np.vstack([lowering.matrix(row) for row in inferrer.rows])
         spectra = (positive_spectrum(noise.covariance(lowering)) for noise in inferrer.noises)
         noise = scipy.linalg.block_diag(*((v * np.sqrt(s))[:, s > 0] for s, v in spectra))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from opalg.algebra.constructors import block, identity, zero
-from opalg.algebra.equations import Unknown
+from opalg.algebra.equations import Unknown, require_operator
 from opalg.algebra.operators import Derivative, Identity, Matrix, Operator
 from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector
@@ -23,6 +23,7 @@ from opalg.bayes.marginals import Marginal
 from opalg.bayes.places import Places
 from opalg.bayes.statement import Statement
 from opalg.caching import cached_property
+from opalg.chunks import Chunks, Rows, sample_of
 from opalg.discrete.elements import with_error
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise
@@ -30,7 +31,7 @@ from opalg.discrete.reduction import complex_rows
 from opalg.errors import DataError, SpaceError
 from opalg.plotting import draw
 from opalg.regularize.estimate import Estimate
-from opalg.spaces import L2, Box, Finite, Space, require_match
+from opalg.spaces import L2, Box, Finite, Space
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,9 +67,7 @@ class Posterior(Estimate):
     @property
     def noise_std(self) -> Any:
         """As it was given or fitted: a list for a system, and None for a `noise_cov`."""
-        stds = [
-            own.std if own.std is None or own.std.ndim else float(own.std) for own in self._noises
-        ]
+        stds = [_shown_std(own.std) for own in self._noises]
         return stds[0] if len(stds) == 1 else stds
 
     @property
@@ -153,12 +152,7 @@ class Posterior(Estimate):
         return draw(part.mean, name, ax, style, partial(part.band, level=level), self._plotted())
 
     def __rmatmul__(self, A: Operator) -> Self:
-        if not isinstance(A, Operator):
-            raise DataError(
-                f"only an operator can act on a posterior, not {type(A).__name__}; "
-                "wrap an array in matrix(...)"
-            )
-        require_match(A.domain, self.space, "apply an operator outside its domain")
+        require_operator(A, self.space, "a posterior")
         A = A @ self._image[0] if self._image else A
         if not isinstance(A.codomain, L2 | Box | Finite):
             raise SpaceError(
@@ -177,8 +171,12 @@ class Posterior(Estimate):
     def __repr__(self) -> str:
         return self._summary(type(self).__name__, self._facts())
 
+    def _fields(self) -> dict[str, Any]:
+        """What another kind of posterior needs to stand for this one."""
+        return {own.name: getattr(self, own.name) for own in fields(Posterior)}
+
     def _facts(self) -> dict[str, str]:
-        stds = self.noise_std if isinstance(self.noise_std, list) else [self.noise_std]
+        stds = [None if own.std is None else sample_of(own.std) for own in self._noises]
         levels = [f"{np.sqrt(np.mean(std**2)):.3g}" for std in stds[:6] if std is not None]
         facts = {"noise_std": ", ".join(levels) + ", …" * (len(stds) > 6)} if levels else {}
         facts |= {str(name): f"{value:.3g}" for name, value in self.parameters.items()}
@@ -250,6 +248,12 @@ class Posterior(Estimate):
             groups = (t[rows] for rows in blocks(len(t), 512 if self._image else 2048))
             parts = [_recombined(ask(self._marginal(g, False, centred)), len(g)) for g in groups]
         return places.arranged(np.concatenate(parts or [np.empty((*leading, 0))], axis=-1))
+
+
+def _shown_std(std: Rows | None) -> Any:
+    if isinstance(std, Chunks):
+        return std.array
+    return std if std is None or std.ndim else float(std)
 
 
 def _recombined(answer: Array, count: int) -> Array:

@@ -13,6 +13,7 @@ from opalg.algebra.traversal import walk
 from opalg.arrays import Array, as_count
 from opalg.discrete.basis import Basis, FiniteBasis
 from opalg.discrete.kernel import BoundKernel
+from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError, PropertyError
 from opalg.spaces import L2
 
@@ -50,6 +51,10 @@ class Backend(ABC):
 
     def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
         """`assemble`'s matrix as a `LinearOperator` that stores far less; None if there is none."""
+        return None
+
+    def on_a_torus(self, kernel: BoundKernel, basis: TensorBasis) -> Any:
+        """A kernel of several variables from this basis to itself, if an FFT gives that exactly."""
         return None
 
     def refining(self) -> Self:

@@ -26,6 +26,8 @@ class Basis(ABC):
 
     space: L2
     size: int
+    wavenumbers: Array | None = None
+    """Where coordinates are evenly spaced values on a circle: those of an FFT, in radians."""
 
     @abstractmethod
     def at(self, points: Array) -> Array:
@@ -39,6 +41,11 @@ class Basis(ABC):
     def edges(self) -> Array:
         """The coordinates between which the functions are smooth, ends included."""
         return self.space.edges
+
+    @property
+    def kinks(self) -> Array:
+        """Those of the `edges` at which a function may really fail to be smooth."""
+        return self.edges
 
     def sampler(self, points: Array) -> Any:
         """`at(points)` as a `LinearOperator`, for more points and functions than a table holds."""

@@ -7,10 +7,10 @@ reduction has only the interpolation weights to factor, however large the basis.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebval, chebvander
+from numpy.polynomial.chebyshev import chebval
 
 from opalg.algebra.operators import (
     Block,
@@ -22,12 +22,13 @@ from opalg.algebra.operators import (
     Scaled,
     Sum,
     children,
-    factors_of,
     product,
+    unscaled,
     with_children,
 )
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks
+from opalg.discrete.cells import ORDER, cell_factor
 from opalg.discrete.gauss import checked_rule
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
@@ -35,10 +36,11 @@ from opalg.discrete.slices import Slices
 from opalg.spaces import L2, Points
 
 _MANY_READINGS = 4000
-_ORDER = 28
 _ACCURACY = 1e-12
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 1024
 _WIDEST_COMPANION = 16
+# So many readings get at least this many cells, which then serve every level of refinement.
+VERY_MANY_READINGS, _FEWEST_CELLS = 50_000, 32
 
 
 class _Cell(NamedTuple):
@@ -58,22 +60,22 @@ class Condensed:
     """
 
     def __init__(
-        self, lowering: Lowering, entries: list[Operator], points: Points, factors: Array
+        self, lowering: Lowering, entries: list[Operator], points: Points, outer: Any, inner: Any
     ) -> None:
         self.lowering, self.entries, self.points = lowering, entries, points
-        self.factors = factors  # of a multiplication in front
+        self.outer, self.inner = outer, inner  # factors on all the entries, and on the moving one
         self.movable = [_is_movable(entry) for entry in entries]
         self.cells: list[_Cell] = []
         for node in (node for entry in entries for node in walk(entry)):
             if isinstance(node, Product) and _is_movable(node):  # every round meets this matrix
                 lowering.matrix(product(*node.factors[1:]))
-        order, rule = points.order, checked_rule(_ORDER, 1e-13)
+        order, rule = points.order, checked_rule(ORDER, 1e-13)
         t, leftover, scales = points.t[order], [], None
         edges = self._edges(t[0], t[-1])
         low, high = edges[:-1], edges[1:]
         while True:
             first, last = np.searchsorted(t, [low, np.where(high == t[-1], np.inf, high)])
-            crowded = (last - first > 2 * _ORDER) & (high - low > 1e-9 * np.abs(high))
+            crowded = (last - first > 2 * ORDER) & (high - low > 1e-9 * np.abs(high))
             leftover += [order[a:b] for a, b in zip(first[~crowded], last[~crowded], strict=True)]
             low, high, first, last = (x[crowded] for x in (low, high, first, last))
             if not len(low):
@@ -94,43 +96,57 @@ class Condensed:
     @staticmethod
     def of(lowering: Lowering, operator: Operator) -> "Condensed | None":
         """None where the operator is not of this kind, or has too few readings to gain."""
-        points = operator.codomain
+        points, whole = operator.codomain, operator
         if not isinstance(points, Points) or points.dimension or points.size <= _MANY_READINGS:
             return None
-        factors, first = np.ones(points.size), factors_of(operator)[0]
-        if isinstance(operator, Product) and isinstance(first, Multiplication):
-            factors, operator = np.ravel(first.multiplier), product(*operator.factors[1:])
+        outer, operator = _without_factors(operator)
         entries = list(operator.rows[0]) if isinstance(operator, Block) else [operator]
+        inner: Any = 1.0
+        stripped = list(map(_without_factors, entries))
+        if len(moving := [i for i, (_, own) in enumerate(stripped) if _is_movable(own)]) == 1:
+            inner, entries[moving[0]] = stripped[moving[0]]
         companions = [entry for entry in entries if not _is_movable(entry)]
         width = sum(lowering.size(entry.domain) for entry in companions)
         if len(companions) == len(entries) or width > _WIDEST_COMPANION or not np.ptp(points.t):
             return None
-        return Condensed(lowering, entries, points, factors)
+        if (Condensed, whole) not in lowering.kept:
+            lowering.kept[Condensed, whole] = Condensed(lowering, entries, points, outer, inner)
+        found: Condensed = lowering.kept[Condensed, whole]
+        return found
 
     def leftover(self) -> Iterator[Array]:
         """The readings that lie in no smooth cell, in blocks."""
-        return (self._leftover[block] for block in blocks(len(self._leftover), _ROWS_AT_ONCE // 4))
+        return (self._leftover[block] for block in blocks(len(self._leftover), _ROWS_AT_ONCE))
 
-    def whitened(self, data: Array, std: Array) -> Iterator[Array]:
-        """For each cell, a few rows with the same Gram matrix as its rows of [A | data] / std."""
+    def whitened(self, data: Array, std: Array) -> Iterator[tuple[Array, int]]:
+        """For each cell, a few rows with the same Gram matrix as its rows of [A | data] / std.
+
+        The last of them is the scatter about a polynomial, with the degrees of freedom given.
+        """
         sizes = [self.lowering.size(entry.domain) for entry in self.entries]
         moves = np.append(np.repeat(self.movable, sizes), False)
-        companions = [
-            e for e, movable in zip(self.entries, self.movable, strict=True) if not movable
-        ]
+        pairs = zip(self.entries, self.movable, strict=True)
+        carried = [(self.lowering.matrix(e).T * self.outer).T for e, own in pairs if not own]
+        scales = self.points.root_weights * self.outer * self.inner / std
+        others = np.column_stack([*carried, data]) / std[:, np.newaxis]
+        known = self._known_factors(scales, others)
         for cell in self.cells:
-            factor = np.empty((0, _ORDER + (~moves).sum()))
-            for rows in (cell.readings[b] for b in blocks(len(cell.readings), _ROWS_AT_ONCE)):
-                weights = chebvander(self._local(cell, rows), _ORDER - 1)
-                weights = weights * self.points.root_weights[rows, np.newaxis]
-                carried = [self.lowering.matrix(entry, rows) for entry in companions]
-                design = np.hstack([weights, *carried]) * self.factors[rows, np.newaxis]
-                block = np.column_stack([design, data[rows]]) / std[rows, np.newaxis]
-                factor = np.asarray(np.linalg.qr(np.concatenate([factor, block]), mode="r"))
+            rows = cell.readings
+            if (factor := known.get((cell.low, cell.high))) is None:
+                factor = cell_factor(self._local(cell, rows), scales[rows], others[rows])
+                known[cell.low, cell.high] = factor
             result = np.empty((len(factor), len(moves)), np.result_type(factor, cell.coefficients))
-            result[:, moves] = factor[:, :_ORDER] @ cell.coefficients
-            result[:, ~moves] = factor[:, _ORDER:]
-            yield result
+            result[:, moves] = factor[:, :ORDER] @ cell.coefficients
+            result[:, ~moves] = factor[:, ORDER:]
+            yield result, len(rows) - len(factor) + 1
+
+    def _known_factors(self, *numbers: Array) -> dict[tuple[float, float], Array]:
+        """By the ends of their cells, from other levels that had these same numbers."""
+        last: list[Any] = self.lowering.survey.once((Condensed, self.points), list)
+        if not last or not all(map(np.array_equal, last[0], numbers)):
+            last[:] = numbers, {}
+        known: dict[tuple[float, float], Array] = last[1]
+        return known
 
     def apply(self, x: Array) -> tuple[Array, float]:
         """The image of `x` under a lone integral operator, and a rough size of that operator."""
@@ -165,7 +181,9 @@ class Condensed:
     def _edges(self, low: float, high: float) -> Array:
         """Rows have kinks where a basis has, and narrow features where a kernel has."""
         axis, survey = L2(low, high), self.lowering.survey
-        breaks = [basis.space.location(basis.edges) for basis in self.lowering.bases.values()]
+        breaks = [basis.space.location(basis.kinks) for basis in self.lowering.bases.values()]
+        if self.points.size >= VERY_MANY_READINGS:
+            breaks.append(np.linspace(low, high, _FEWEST_CELLS + 1))
         for node in walk(*self.entries):
             if isinstance(node, Integral) and node.codomain == self.points:
                 known = survey.known(node.kernel)
@@ -173,6 +191,14 @@ class Condensed:
                 along = replace(node, domain=self.lowering.basis(node.domain).space, codomain=axis)
                 breaks.append(Slices(along, True).breaks(known, 0))
         return axis.with_breaks(np.concatenate(breaks)).edges
+
+
+def _without_factors(operator: Operator) -> tuple[Any, Operator]:
+    """The values of a multiplication in front, or 1; and the rest."""
+    factor, core = unscaled(operator)
+    if isinstance(core, Product) and isinstance(first := core.factors[0], Multiplication):
+        return factor * np.ravel(first.multiplier), product(*core.factors[1:])
+    return 1.0, operator
 
 
 def _leading(operator: Operator) -> tuple[Operator, ...]:

@@ -1,6 +1,7 @@
 """Compute lazy vectors, and inner products and norms."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import SupportsFloat
 
 import numpy as np
@@ -11,20 +12,22 @@ from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Integral, Multiplication, Operator, factors_of
 from opalg.algebra.structure import reads_directly
 from opalg.algebra.traversal import walk
-from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
+from opalg.algebra.vectors import Applied, Stacked, Values, Vector, VectorLike, as_vector
 from opalg.arrays import Array
+from opalg.chunks import by_rows
 from opalg.discrete import linalg
 from opalg.discrete.action import Term, input_errors, lower_vector
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, Difference
 from opalg.discrete.elements import with_error
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.refinement import Problem, refine
+from opalg.discrete.partitions import OnABlock, is_partitioned, require_row_by_row
+from opalg.discrete.refinement import EXACT_TOL, Problem, refine
 from opalg.discrete.resolve import supremum
 from opalg.discrete.spectra import svd
 from opalg.errors import DataError, IllPosedError
 from opalg.kernels.features import features
-from opalg.spaces import L2, atoms
+from opalg.spaces import L2, Points, atoms
 
 _Answer = tuple[Term, Vector]
 
@@ -78,7 +81,25 @@ def evaluate(
     vector: Vector, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> Vector:
     """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10)."""
+    if isinstance(vector, Vector) and is_partitioned(vector.space):
+        return _by_blocks(vector, backend, tol)
     return refine(_Evaluation(vector), backend, tol)[0]
+
+
+def _by_blocks(vector: Vector, backend: Backend | str | None, tol: float | None) -> Vector:
+    """Still lazy: a worker computes each block of values when Dask asks for it."""
+    if isinstance(vector, Stacked):
+        parts = (evaluate(part, backend=backend, tol=tol) for part in vector.parts)
+        return Stacked(vector.space, tuple(parts))
+    require_row_by_row(walk(prepare(vector)))
+    assert isinstance(vector.space, Points)
+    work, held = OnABlock.of(partial(_values, vector, backend, tol))
+    like = work(*(column.head for column in held))
+    return Values(vector.space, by_rows(work, *held, like=like), accuracy=tol or EXACT_TOL)
+
+
+def _values(vector: Vector, backend: Backend | str | None, tol: float | None) -> Array:
+    return np.asarray(evaluate(vector, backend=backend, tol=tol))
 
 
 def values_at(vector: Vector, t: Array) -> Array:
@@ -116,4 +137,6 @@ def norm(
         return supremum(x.multiplier._at, x.domain)
     if isinstance(x, Operator):
         return float(svd(x, 1, backend=backend, tol=tol).values[0])
+    if isinstance(x, Vector) and is_partitioned(x.space) and isinstance(x.space, Points):
+        return float(np.linalg.norm(_by_blocks(x, backend, tol).to_dask()))
     return refine(_Evaluation(x), backend, tol)[1]

@@ -132,7 +132,11 @@ class Form(ABC):
         )
 
     def _without_free(self, columns: Array) -> Array:
-        return columns - self._image @ (self._image.T @ columns) if self._image.size else columns
+        if not self._image.size:
+            return columns
+        along = self._image.T @ columns
+        # NumPy's product is slow where the inner size is 1, as for the constant of an image.
+        return columns - (self._image * along if along.shape == (1, 1) else self._image @ along)
 
     def _join(self, fitted_by_free: Array, z: Array) -> Array:
         if not self._image.size:

@@ -63,6 +63,13 @@ def between_points(kernel: BoundKernel, Y: Finite, X: Finite) -> Any:
 def from_box(lowering: Lowering, node: Integral) -> Any:
     """Where the domain or the codomain is a space of several variables."""
     X, Y, kernel = node.domain, node.codomain, lowering.bind(node)
+    on_axes = isinstance(Y, Grid) and len(Y.factors) == Y.dimension == X.dimension
+    if (
+        isinstance(X, Box)
+        and (on_axes or X == Y)
+        and (found := _on_a_torus(lowering, kernel, X, Y))
+    ):
+        return found
     if isinstance(X, Box) and X.dimension == Y.dimension and (parts := _separated(lowering, node)):
         lowering.admit(parts.error)
         return _sum_of_products(lowering, parts, Y, X)
@@ -79,6 +86,18 @@ def from_box(lowering: Lowering, node: Integral) -> Any:
     )
 
 
+def _on_a_torus(lowering: Lowering, kernel: BoundKernel, X: Box, Y: Any) -> Any:
+    basis = lowering.tensor_basis(X)
+    square = lowering.backend.on_a_torus(kernel, basis)
+    if square is None or X == Y:
+        return square
+    pairs = list(zip(basis.axes, (factor.locations for factor in Y.factors), strict=True))
+    if not all(axis.space.a <= t.min() and t.max() <= axis.space.b for axis, t in pairs):
+        return None
+    samplers = maps.kronecker([axis.sampler(t) for axis, t in pairs])
+    return maps.chained([maps.diagonal(Y.root_weights), samplers, square])
+
+
 def _lags(down: Lattice, across: Lattice) -> list[Array]:
     axes = zip(down.origin - across.origin, across.step, down.shape, across.shape, strict=True)
     return [start + np.arange(1 - width, height) * step for start, step, height, width in axes]
@@ -88,12 +107,17 @@ def _by_fft(kernel: BoundKernel, Y: Finite, X: Finite) -> Any:
     down, across = Y.lattice, X.lattice
     assert down
     assert across
-    lags = _lags(down, across)
+    lags, starts = _lags(down, across), [1 - width for width in across.shape]
+    for axis, own in enumerate(lags if kernel.samples else ()):  # beyond them it is zero
+        assert kernel.samples
+        first, last = np.searchsorted(own, kernel.samples.knots(axis)[[0, -1]]) + np.array([-2, 2])
+        first = min(max(first, 0), len(own) - 1)
+        lags[axis], starts[axis] = own[first:last], starts[axis] + first
     t = grid_points(lags) if X.dimension else lags[0]
     table = kernel.function.table(t, origin := np.zeros_like(t[:1]))
     if not np.isfinite(table).all():
         refuse_values(table, t, origin)
-    between = maps.toeplitz(table.reshape(*map(len, lags), 1, 1), down.shape, across.shape)
+    between = maps.toeplitz(table.reshape(*map(len, lags), 1, 1), down.shape, across.shape, starts)
     return maps.chained([*_picking(down), between, *(A.H for A in _picking(across))])
 
 

@@ -1,7 +1,7 @@
 """The standard form of an operator that is only ever applied."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,13 @@ class Goal(NamedTuple):
                 "give a larger alpha, or a larger tol"
             )
         return self.wished if steps < _PATIENT_STEPS else self.tol
+
+
+class Waves(Protocol):
+    are_periodic: bool
+
+    def smoothed(self, squares: Array) -> Array:
+        """A noisy diagonal of T*T, averaged over similar waves."""
 
 
 class KrylovForm(Form):
@@ -85,22 +92,20 @@ class KrylovForm(Form):
                 return float(error)
             steps, before = min(round(1.3 * steps), MOST_STEPS), y
 
-    def by_davidson(
-        self, goal: Goal, smoothed: Callable[[Array], Array] | None, hint: float
-    ) -> float:
+    def by_davidson(self, goal: Goal, modes: Waves | None, hint: float) -> float:
         """For Tikhonov's scheme alone. Gives the error. `hint` is a likely α, or 0.
 
-        Where T*T is nearly diagonal, `smoothed` averages a noisy diagonal over neighbours.
+        Where the unknown is in `modes`, T*T is taken to be nearly diagonal.
         """
         if not self.data.any():
             return self.by_bidiagonalization(goal._replace(needs_traces=False))
-        signs = np.column_stack([_signs(len(self.data), 1 + i) for i in range(_DIAGONAL_PROBES)])
-        images = self.map.H @ signs
-        diagonal = smoothed(np.mean(images**2, axis=1)) if smoothed else None
-        penalties = images if self.penalty is None else self.penalty @ images
-        # A high α to descend from: where the penalty balances the data in what they show best.
-        alpha = hint or (norm(self.map @ images) / (norm(penalties) or 1)) ** 2 / 100 or 1.0
+        alpha = hint or self._high_alpha()
+        diagonal = self._diagonal(modes, alpha) if modes else None
         self._subspace = data = Davidson(self.map, self.data, _STORED, diagonal, self.penalty)
+        if hint and diagonal is not None and not goal.needs_traces:
+            error = data.descend(alpha, goal.after)
+            self._see(data.projection(), self._probe.extended(0))
+            return error
         probe = Davidson(self.map, self._signs, _STORED // 2, diagonal, self.penalty)
         steps, tol = 0, goal.wished
         while True:
@@ -114,6 +119,30 @@ class KrylovForm(Form):
             if error <= (tol := goal.after(steps := steps + 3, error)):
                 return error
             alpha = float(np.clip(chosen, alpha / 30, alpha * 30))  # it says little of others
+
+    def _high_alpha(self) -> float:
+        """One to descend from: where the penalty balances the data in what they show best."""
+        images = self._random_images
+        penalties = images if self.penalty is None else self.penalty @ images
+        return (norm(self.map @ images) / (norm(penalties) or 1)) ** 2 / 100 or 1.0
+
+    def _diagonal(self, modes: Waves, alpha: float) -> Array:
+        """That of T*T. If that is all there is of T*T, its product with any signs shows it."""
+        if modes.are_periodic:
+            first, second = self._along_signs
+            if norm((first - second) / (np.abs(first) + alpha)) < 1e-2 * np.sqrt(len(first)):
+                return np.asarray((first + second).clip(0) / 2)
+        return modes.smoothed(np.mean(self._random_images**2, axis=1))
+
+    @cached_property
+    def _along_signs(self) -> list[Array]:
+        signs = (_signs(self.map.shape[1], seed) for seed in (1, 2))
+        return [own * (self.map.H @ (self.map @ own)) for own in signs]
+
+    @cached_property
+    def _random_images(self) -> Array:
+        signs = (_signs(len(self.data), 1 + i) for i in range(_DIAGONAL_PROBES))
+        return np.transpose([self.map.H @ own for own in signs])
 
     def solution(self, solver: Solver) -> Array:
         z = self._subspace.combined(self._coefficients(solver))
@@ -158,4 +187,4 @@ class KrylovForm(Form):
 
 
 def _signs(count: int, seed: int) -> Array:
-    return np.random.default_rng(seed).choice([-1.0, 1.0], count)
+    return np.random.default_rng(seed).integers(2, size=count, dtype=bool) * 2.0 - 1

@@ -68,7 +68,7 @@ def pivoted_root(
     scales = np.where(scales > 0, scales, 1)[:, np.newaxis]
     if (covariance.diagonal().real <= negligible * scales[:, 0] ** 2).all():
         return covariance[:, :0], np.empty(0, dtype=int)  # LAPACK takes any positive first pivot
-    pstrf = _lapack("pstrf", covariance)
+    pstrf = lapack("pstrf", covariance)
     factor, order, rank, _ = pstrf(covariance / scales / scales.T, negligible, lower=1)
     order = order - 1  # LAPACK counts from 1
     root = np.empty((len(covariance), rank), covariance.dtype)
@@ -108,7 +108,7 @@ class Inverse:
         self.row_scales = _reciprocal(magnitude.max(axis=1))
         self.column_scales = _reciprocal((magnitude * self.row_scales).max(axis=0))
         scales = self.row_scales * self.column_scales.T
-        getrf, gecon = _lapack("getrf", matrix), _lapack("gecon", matrix)
+        getrf, gecon = lapack("getrf", matrix), lapack("gecon", matrix)
         self.factors = getrf(matrix * scales)[:2]
         reciprocal_condition, _ = gecon(self.factors[0], (magnitude * scales).sum(axis=0).max())
         if not reciprocal_condition > SINGULAR:
@@ -120,7 +120,7 @@ class Inverse:
         return np.asarray(solved * self.column_scales).reshape(right.shape)
 
 
-def _lapack(name: str, matrix: Array) -> Any:
+def lapack(name: str, matrix: Array) -> Any:
     return scipy.linalg.get_lapack_funcs(name, (matrix,))
 
 

@@ -100,8 +100,9 @@ class Lowering:
 
     @property
     def tol(self) -> float:
-        """The accuracy that is wanted. With nothing to discretize, only rounding may show."""
-        return self.survey.tol if self.bases else min(self.survey.tol, 1e-8)
+        """The accuracy that is wanted. By default, finite spaces show little but rounding."""
+        survey = self.survey
+        return survey.tol if self.bases or survey.was_asked else min(survey.tol, 1e-8)
 
     @property
     def inexactness(self) -> float:

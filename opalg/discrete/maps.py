@@ -13,6 +13,7 @@ import scipy
 from scipy.sparse.linalg import LinearOperator
 
 from opalg.arrays import Array, split_by
+from opalg.caching import cached_property
 from opalg.discrete.linalg import adjoint_of
 
 Action = Callable[[Array], Array]
@@ -29,6 +30,12 @@ class Map(LinearOperator):
 
     def _matmat(self, x: Array) -> Array:
         return self.forward(x)
+
+    def __matmul__(self, other: Any) -> Any:
+        if type(other) is not np.ndarray or other.shape[:1] != self.shape[1:]:
+            return super().__matmul__(other)
+        # SciPy's checks take longer than many a product does.
+        return self.forward(other) if other.ndim > 1 else self.forward(other[:, np.newaxis])[:, 0]
 
     def _adjoint(self) -> "Map":
         return Map(self.shape[::-1], self.dtype, self.backward, self.forward)
@@ -52,6 +59,8 @@ def as_dense(matrix: Any) -> Array:
 def diagonal(values: Array) -> Map:
     """The diagonal matrix of `values`."""
     column = values[:, np.newaxis]
+    if np.isrealobj(values) and (values == 1).all():
+        return Map((len(values),) * 2, float, np.asarray, np.asarray)
     return Map((len(values),) * 2, values.dtype, column.__mul__, column.conj().__mul__)
 
 
@@ -78,8 +87,10 @@ def chained(factors: Sequence[Any]) -> Map:
     return Map(shape, np.result_type(*dtypes), forward, backward)
 
 
-def blockwise(rows: Sequence[Sequence[Any]]) -> Map:
+def blockwise(rows: Sequence[Sequence[Any]]) -> Any:
     """A matrix of maps."""
+    if len(rows) == len(rows[0]) == 1:
+        return rows[0][0]
     heights, widths = [row[0].shape[0] for row in rows], [entry.shape[1] for entry in rows[0]]
     columns = [[entry.H for entry in column] for column in zip(*rows, strict=True)]
 
@@ -152,6 +163,10 @@ class Circulant(Map):
             partial(self._apply, target, source, True),
         )
 
+    @cached_property
+    def _adjoint_symbol(self) -> Array:
+        return self.symbol.conj().swapaxes(-1, -2)
+
     def _transform(self, x: Array) -> Array:
         return (scipy.fft.rfftn if self.is_real else scipy.fft.fftn)(x, self.lengths, self.axes)
 
@@ -160,28 +175,30 @@ class Circulant(Map):
             real, imaginary = (self._apply(source, target, back, part) for part in (x.real, x.imag))
             return real + 1j * imaginary
         spectrum = self._transform(x.reshape(*source, -1, x.shape[1]))
-        symbol = self.symbol.conj().swapaxes(-1, -2) if back else self.symbol
+        symbol = self._adjoint_symbol if back else self.symbol
         spectrum = symbol * spectrum if symbol.shape[-2:] == (1, 1) else symbol @ spectrum
         inverse = scipy.fft.irfftn if self.is_real else scipy.fft.ifftn
         y = inverse(spectrum, self.lengths, self.axes, overwrite_x=True)
         return y[tuple(map(slice, target))].reshape(-1, x.shape[1])
 
 
-def toeplitz(table: Array, target: Sequence[int], source: Sequence[int]) -> Circulant:
-    """The convolution whose `table` runs over the lags from 1 − source to target − 1.
+def toeplitz(
+    table: Array, target: Sequence[int], source: Sequence[int], starts: Sequence[int]
+) -> Circulant:
+    """The convolution whose `table` runs along each axis from the lag in `starts`.
 
     A response that dies away needs less padding, and so a shorter transform.
     """
     sizes = np.abs(table)
-    matters, places, lengths = sizes > 1e-18 * sizes.max(), [], []
-    for axis, (height, width) in enumerate(zip(target, source, strict=True)):
+    matters, rows, places, lengths = sizes >= 1e-18 * sizes.max(), [], [], []
+    for axis, (height, width, start) in enumerate(zip(target, source, starts, strict=True)):
         others = tuple(np.delete(np.arange(table.ndim), axis))
-        used = np.append(np.flatnonzero(matters.any(axis=others)), width - 1)
-        lags = np.arange(used.min(), used.max() + 1) - (width - 1)
-        lengths.append(scipy.fft.next_fast_len(max(height - lags[0], width + lags[-1]), real=True))
-        places.append(lags)
+        used = np.flatnonzero(matters.any(axis=others))
+        rows.append(np.arange(used[0], used[-1] + 1))
+        places.append(lags := rows[-1] + start)
+        reach = max(height - min(lags[0], 0), width + max(lags[-1], 0))
+        lengths.append(scipy.fft.next_fast_len(reach, real=True))
     column = np.zeros((*lengths, *table.shape[-2:]), table.dtype)
-    rows = (lags + width - 1 for lags, width in zip(places, source, strict=True))
     column[np.ix_(*places)] = table[np.ix_(*rows)]
     return Circulant(column, target, source)
 

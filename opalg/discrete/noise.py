@@ -13,10 +13,12 @@ from opalg.algebra.operators import Matrix, Operator, scaled
 from opalg.algebra.structure import smooths
 from opalg.arrays import Array, as_array, as_values
 from opalg.caching import cached_property
+from opalg.chunks import sample_of
 from opalg.discrete import maps
 from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
 from opalg.discrete.lowering import Lowering
+from opalg.discrete.partitions import is_partitioned, not_by_rows
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import Finite, Points, Space, finite_size, is_finite, require_match
 
@@ -53,7 +55,7 @@ class Independent(Whitener):
 
     def __init__(self, std: Array, alpha: float = 0.0) -> None:
         self.std = np.hypot(std, np.sqrt(alpha)) if alpha else std
-        if not self.std.all():
+        if not (self.std > 0).all():
             raise DataError("noise_std must be positive; for exact data give a tiny value")
         self.alpha = alpha
 
@@ -133,6 +135,16 @@ class Correlated(Whitener):
         return maps.as_map(self.matrix)
 
 
+class Deferred(Whitener):
+    """For readings that Dask holds. Each block of them gets a whitener of its own."""
+
+    def __init__(self, noise: "Noise", alpha: float) -> None:
+        self.noise, self.alpha = noise, alpha
+
+    def __call__(self, block: Array, rows: Rows) -> Array:
+        raise not_by_rows("this calculation")
+
+
 @dataclass(frozen=True)
 class Relative:
     """Standard deviations that are known up to one factor, which is fitted."""
@@ -157,9 +169,8 @@ class Noise:
         """Known noise with `level` times the sd, which is 1 where none was given."""
         if self.cov is not None:
             return replace(self, cov=scaled(float(level) ** 2, self.cov))
-        return replace(
-            self, std=np.asarray(level * (1.0 if self.std is None else self.std)), known=True
-        )
+        std = np.asarray(level) if self.std is None else level * self.std
+        return replace(self, std=std, known=True)
 
     def covariance(self, lowering: Lowering) -> Array:
         """As a matrix."""
@@ -169,6 +180,8 @@ class Noise:
 
     def whitener(self, lowering: Lowering, alpha: float = 0.0) -> Whitener:
         """The whitener of this noise plus α times the identity; white noise if none was given."""
+        if is_partitioned(self.space):
+            return Deferred(self, alpha)
         if self.cov is not None:
             compact = not is_finite(self.space) and smooths(self.cov)
             return Correlated(lowering.matrix(self.cov), alpha, compact)
@@ -176,6 +189,14 @@ class Noise:
             assert isinstance(self.space, Points)
             return Exponential(self.space, self._deviations(lowering), self.length)
         return Independent(self._deviations(lowering), alpha)
+
+    def extremes(self, lowering: Lowering) -> Array:
+        """The least and the largest sd of a coordinate; NaN where they are correlated."""
+        if is_partitioned(self.space):
+            stds = np.ravel(1.0 if self.std is None else sample_of(self.std))
+        else:
+            stds = self._deviations(lowering) * (np.nan if self.length else 1)
+        return np.array([stds.min(), stds.max()])
 
     def _deviations(self, lowering: Lowering) -> Array:
         scales = value_scales(lowering, self.space)
@@ -210,12 +231,18 @@ def noise_of(spaces: Sequence[Space], noise_std: Any, noise_cov: Any) -> list[No
 def _noise(space: Space, std: Any, cov: Any) -> Noise:
     if std is not None and cov is not None:
         raise DataError("give noise_std or noise_cov, not both")
+    if cov is not None and is_partitioned(space):
+        raise not_by_rows("noise_cov")
     if cov is not None:
         return Noise(space, None, as_covariance(cov, space, "noise_cov"), known=True)
     if std is None:
         return Noise(space, None, None, known=False)
     known = not isinstance(std, Relative)
-    values = as_array(std if known else std.shape, "noise_std", real=True)
+    std = std if known else std.shape
+    if is_partitioned(space) and (hasattr(std, "__len__") and getattr(std, "ndim", 1)):
+        assert isinstance(space, Finite)
+        return Noise(space, space.as_values(std, "noise_std"), None, known)
+    values = as_array(std, "noise_std", real=True)
     if (values < 0).any():
         raise DataError(f"noise_std must be positive, not {values.min():g}")
     if values.ndim and not is_finite(space):

@@ -6,33 +6,43 @@ would square the condition.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, split_by
+from opalg.chunks import reduced
+from opalg.discrete.action import lower_vector
 from opalg.discrete.condensation import Condensed
 from opalg.discrete.linalg import triangle_of
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.maps import Map
-from opalg.discrete.noise import Independent, Whitener
+from opalg.discrete.noise import Deferred, Independent, Whitener
+from opalg.discrete.partitions import OnABlock, is_partitioned
 from opalg.progress import progress
+
+_FOLDED_AT_ONCE = 1 << 17  # entries
+
+Data: TypeAlias = Array | Operator
+"""Coordinates; or the fused column itself, where Dask holds the readings."""
 
 
 @dataclass(frozen=True)
 class Reduced:
     """A real least-squares problem with the residuals of the `count` numbers it stands for.
 
-    `log_det` is that of the covariance of their noise, before it was whitened.
+    `log_det` is that of the covariance of their noise, before it was whitened. `scatter` holds
+    the squares that are left about piecewise polynomials far finer than any fit, and their count.
     """
 
     design: Array
     data: Array
     count: int
     log_det: float
+    scatter: tuple[float, float] = (0.0, 0.0)
 
     @staticmethod
     def stack(parts: Sequence["Reduced"]) -> "Reduced":
@@ -43,18 +53,32 @@ class Reduced:
             np.concatenate([part.data for part in parts]),
             sum(part.count for part in parts),
             sum(part.log_det for part in parts),
+            tuple(np.sum([part.scatter for part in parts], axis=0)),
         )
+
+    @staticmethod
+    def fold(parts: Sequence["Reduced"]) -> "Reduced":
+        """Stacked, and brought down to a triangle."""
+        whole = Reduced.stack(parts)
+        factor = triangle_of(np.column_stack([whole.design, whole.data]))
+        return replace(whole, design=factor[:, :-1], data=factor[:, -1])
 
     def at_noise_level(self, level: float) -> "Reduced":
         """The same readings with `level` times the noise."""
         log_det = self.log_det + 2 * self.count * np.log(level)
-        return Reduced(self.design / level, self.data / level, self.count, log_det)
+        scatter = self.scatter[0] / level**2, self.scatter[1]
+        return Reduced(self.design / level, self.data / level, self.count, log_det, scatter)
+
+
+def lower_data(lowering: Lowering, column: Operator) -> Data:
+    """The coordinates of an equation's data."""
+    return column if is_partitioned(column.codomain) else lower_vector(lowering, column).coordinates
 
 
 def reduce_readings(
     lowering: Lowering,
     operator: Operator,
-    data: Array,
+    data: Data,
     whitener: Whitener,
     columns: Sequence[tuple[int, bool]],
 ) -> Reduced:
@@ -63,17 +87,35 @@ def reduce_readings(
     `columns` gives the size of each part of x, and whether it is complex. A complex part
     becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
     """
-    factor = np.empty((0, sum(size * (1 + doubled) for size, doubled in columns) + 1))
-    parts_per_reading = 1
-    for block in _whitened(lowering, operator, data, whitener):
+    if isinstance(data, Operator):
+        assert isinstance(whitener, Deferred)
+        work, held = OnABlock.of(partial(_of_a_block, lowering, operator, data, whitener, columns))
+        return reduced(work, Reduced.fold, *held)
+    width = sum(size * (1 + doubled) for size, doubled in columns) + 1
+    pending, height, scatter, parts_per_reading = [], 0, np.zeros(2), 1
+    for block, freedom in _whitened(lowering, operator, data, whitener):
+        if freedom:
+            scatter += abs(block[-1, -1]) ** 2, freedom
         block = with_imaginary_twins(block, [*columns, (1, False)])
         parts_per_reading = max(parts_per_reading, 1 + np.iscomplexobj(block))
-        factor = np.concatenate([factor, real_rows(block, np.iscomplexobj(block))])
-        if len(factor) > 4 * factor.shape[1]:
-            factor = triangle_of(factor)
-    factor = triangle_of(factor)
+        pending.append(real_rows(block, np.iscomplexobj(block)))
+        if (height := height + len(pending[-1])) > max(8 * width, _FOLDED_AT_ONCE // width):
+            pending, height = [triangle_of(np.concatenate(pending))], width
+    factor = triangle_of(np.concatenate(pending))
     count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
-    return Reduced(factor[:, :-1], factor[:, -1], count, log_det)
+    scatter[1] *= parts_per_reading
+    return Reduced(factor[:, :-1], factor[:, -1], count, log_det, tuple(scatter))
+
+
+def _of_a_block(
+    lowering: Lowering,
+    operator: Operator,
+    column: Operator,
+    deferred: Deferred,
+    columns: Sequence[tuple[int, bool]],
+) -> Reduced:
+    whitener = deferred.noise.whitener(lowering, deferred.alpha)
+    return reduce_readings(lowering, operator, lower_data(lowering, column), whitener, columns)
 
 
 def row_by_reading(design: Array, data: Array, columns: Sequence[tuple[int, bool]]) -> Reduced:
@@ -85,14 +127,14 @@ def row_by_reading(design: Array, data: Array, columns: Sequence[tuple[int, bool
 
 def _whitened(
     lowering: Lowering, operator: Operator, data: Array, whitener: Whitener
-) -> Iterator[Array]:
-    """Blocks of rows of the whitened [A | data], or of fewer rows with the same Gram matrix."""
+) -> Iterator[tuple[Array, int]]:
+    """Blocks of rows of the whitened [A | data], or as `Condensed` gives them."""
     groups = whitener.regroup(lowering.row_blocks(operator))
     if isinstance(whitener, Independent) and (condensed := Condensed.of(lowering, operator)):
         yield from condensed.whitened(data, whitener.std)
         groups = condensed.leftover()
     for rows in progress(groups, "blocks of readings"):
-        yield whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows)
+        yield whitener(np.column_stack([lowering.matrix(operator, rows), data[rows]]), rows), 0
 
 
 def with_imaginary_twins(design: Array, columns: Sequence[tuple[int, bool]]) -> Array:

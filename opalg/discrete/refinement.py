@@ -12,6 +12,7 @@ from opalg.discrete.backend import Backend, choose_backend
 from opalg.discrete.change import Change
 from opalg.discrete.course import ROUNDING, Course
 from opalg.discrete.lowering import Lowering
+from opalg.discrete.partitions import not_by_rows
 from opalg.discrete.survey import Survey
 from opalg.errors import ConvergenceError, LimitError
 from opalg.progress import progress
@@ -37,6 +38,8 @@ class Problem(ABC, Generic[Answer, Result]):
     least_size = 0
     most_size = 3200
     most_seams = 4000
+    reduces_readings = False
+    """Whether it sees readings through the block reduction alone, so that Dask may hold them."""
     patience = 0
     """Below this size the default tolerance is pursued even where noise dwarfs the change."""
 
@@ -96,7 +99,9 @@ def resume(
 
 
 def _refined(problem: Problem[Answer, Result], backend: Backend, tol: float | None) -> Result:
-    survey = Survey(problem.operators, tol or problem.default_tol)
+    survey = Survey(problem.operators, tol or problem.default_tol, tol is not None)
+    if survey.is_partitioned and not problem.reduces_readings:
+        raise not_by_rows("this calculation")
     if backend.size and survey.meshes:
         lowering = Lowering(backend, 0, survey, survey.plain)
         attempt = _Attempt(lowering, problem.compute(lowering, None))

@@ -20,6 +20,7 @@ from opalg.algebra.operators import (
     total,
 )
 from opalg.arrays import Array
+from opalg.discrete.partitions import is_partitioned
 from opalg.spaces import Points
 
 MAX_SITES = 4000
@@ -27,6 +28,8 @@ MAX_SITES = 4000
 
 def direct_sites(operators: Sequence[Operator]) -> Array:
     """The distinct locations at which fused operators read their argument."""
+    if any(is_partitioned(operator.codomain) for operator in operators):
+        return np.empty(0)  # they are not all known
     found = [leaf.codomain.locations for leaf in _first(operators) if isinstance(leaf, Evaluation)]
     if found and found[0].ndim > 1:
         return np.unique(np.concatenate(found), axis=0)

@@ -1,6 +1,6 @@
 """Growing subspaces in which min ‖T z − y‖² + α ‖z‖² is solved, for a map T."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,7 +120,32 @@ class Davidson:
         if error <= tol or count == len(z):
             return error if count < len(z) else 0.0
         if count == len(self._vectors):
-            y, count = self._restart(alpha, y), len(self._along)
+            y = self._restart(alpha, y)
+        self._add(v, y)
+        return error
+
+    def descend(self, alpha: float, goal: Callable[[int, float], float]) -> float:
+        """Hold just the solution at one α, by conjugate gradients, which need no history.
+
+        `goal` gives the tolerance from the steps and the error so far. Gives the error.
+        """
+        assert self.diagonal is not None
+        adjoint, inverse = self.T.H, 1 / (self.diagonal + alpha)
+        z, residual = np.zeros(len(inverse)), self._target.copy()
+        direction = v = residual * inverse
+        size, steps = residual @ v, 0
+        while (error := 3 * norm(v) / max(norm(z), norm(v), 1e-300)) > goal(steps, error):
+            image = adjoint @ (self.T @ direction) + alpha * self._penalized(direction)
+            length = size / (direction @ image)
+            z += length * direction
+            residual -= length * image
+            v, before, steps = residual * inverse, size, steps + 1
+            direction = v + (size := residual @ v) / before * direction
+        self._add(z, np.empty(0))
+        return error
+
+    def _add(self, v: Array, y: Array) -> None:
+        count = len(self._along)
         for _ in range(2):  # twice is enough to keep them orthogonal
             v -= self.combined(self._vectors[:count] @ v)
             v /= norm(v) or 1
@@ -130,7 +155,6 @@ class Davidson:
         grams[:, -1] = grams[:, :, -1] = vectors @ self._images[count], own
         self._grams = grams
         self._along, self._last = np.append(self._along, v @ self._target), np.append(y, 0)
-        return error
 
     def projection(self) -> Projection:
         squares, right = self._eigenpairs()

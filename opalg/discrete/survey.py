@@ -23,6 +23,7 @@ from opalg.arrays import Array
 from opalg.discrete import examination
 from opalg.discrete.elements import Expansion
 from opalg.discrete.kernel import BoundKernel
+from opalg.discrete.partitions import is_partitioned, require_row_by_row
 from opalg.discrete.resolve import probe_fractions, require_integrable, resolve, telling_lines
 from opalg.discrete.slices import Slices, is_convolution
 from opalg.discrete.windows import with_window
@@ -46,17 +47,20 @@ class Survey:
     and `plain` to the same with only what makes it finite. `seams` are the kinks that readings
     may leave in an answer. There can be many, so they join the mesh only if the answer turns out
     to need them. `diagonalized` are the operators whose eigenvalues some power or function needs,
-    and `boxes` the spaces of several variables.
+    and `boxes` the spaces of several variables. `was_asked` says that `tol` is no mere default.
     """
 
-    def __init__(self, operators: Iterable[Operator], tol: float) -> None:
-        nodes = list(walk(*operators))
+    def __init__(self, operators: Iterable[Operator], tol: float, was_asked: bool) -> None:
+        nodes, self.was_asked = list(walk(*operators)), was_asked
         self.tol = tol = max([tol, *map(rounding_in, nodes)])
         self.seams: dict[L2, Array] = {}
         self._known: dict[Function, BoundKernel] = {}
         self._results: dict[object, Any] = {}
         self.diagonalized = {shifted(node.operator)[2] for node in nodes if _needs_spectrum(node)}
         sides = {side for node in nodes for side in (node.domain, node.codomain)}
+        self.is_partitioned = any(map(is_partitioned, sides))
+        if self.is_partitioned:
+            require_row_by_row(nodes)
         self.boxes = {leaf for side in sides for leaf in side.leaves if isinstance(leaf, Box)}
         given = [v for node in nodes if isinstance(node, Columns) for v in node.vectors]
         multipliers = [node.multiplier for node in nodes if isinstance(node, Multiplication)]
@@ -80,6 +84,9 @@ class Survey:
         for _ in range(_GENERATIONS):
             for node in integrals:
                 self._carry_kinks(node)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_results": {}}
 
     def known(self, kernel: Function) -> BoundKernel:
         """The kernel, with all that is known of it."""

@@ -108,7 +108,7 @@ def _across(space: L2 | Finite) -> Array:
     if isinstance(space, L2):
         return space.spread(probe_fractions(30))
     order = np.lexsort(np.atleast_2d(space.locations.T))
-    return np.asarray(space.locations[order[np.linspace(0, space.size - 1, 30).astype(int)]])
+    return np.asarray(space.locations[order[np.linspace(0, len(order) - 1, 30).astype(int)]])
 
 
 def _profile(kernel: Function, down: int, fixed: Array, weights: Array, s: Array) -> Array:

@@ -27,7 +27,7 @@ def witnesses(space: L2 | Box | Finite, fractions: Array = _WITNESSES) -> Array:
         strides = zip(space.factors, np.sqrt([1, 2, 3, 5, 7, 11]), strict=False)
         steps = np.arange(len(fractions))
         return np.column_stack([x.spread((fractions + steps * (r - 1)) % 1) for x, r in strides])
-    return np.asarray(space.locations[np.unique((fractions * space.size).astype(int))])
+    return np.asarray(space.locations[np.unique((fractions * len(space.locations)).astype(int))])
 
 
 def leading_power(values: Array) -> Array:

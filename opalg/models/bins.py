@@ -6,6 +6,8 @@ import scipy
 from opalg.algebra.constructors import evaluation, matrix
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
+from opalg.chunks import summed
+from opalg.models.columns import Column
 from opalg.spaces import L2, Points
 
 
@@ -19,12 +21,13 @@ def spread_over(values: Array, low: float, high: float, count: int) -> Array:
     return np.asarray(np.interp(np.linspace(0, 2, count), shares, distinct))
 
 
-def edges_for(values: Array, low: float, high: float, breaks: Array) -> Array:
+def edges_for(column: Column, low: float, high: float, breaks: Array) -> Array:
     """Those of bins far finer than any estimate can resolve.
 
     Where the values are rounded, edges fall midway between them, or the bins would alternate.
     """
-    edges = spread_over(values, low, high, int(np.clip(9 * len(values) ** 0.25, 24, 300)))
+    values = column.values
+    edges = spread_over(values, low, high, int(np.clip(9 * column.rows**0.25, 24, 300)))
     # A bin that reached from the bulk far into a heavy tail would not be fine.
     edges, distinct = (
         np.union1d(edges, breaks[(low < breaks) & (breaks < high)]),
@@ -38,6 +41,11 @@ def edges_for(values: Array, low: float, high: float, breaks: Array) -> Array:
             inner = distinct[0] + step * (np.floor((edges[1:-1] - distinct[0]) / step + 1e-6) + 0.5)
             edges = np.array([low, *np.unique(inner[(low < inner) & (inner < high)]), high])
     return edges
+
+
+def counts_in(edges: Array, column: Column) -> Array:
+    (counts,) = summed(lambda values: np.histogram(values, edges)[:1], column.whole)
+    return np.asarray(counts)
 
 
 def differences(edges: Array) -> Operator:

@@ -6,28 +6,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opalg.arrays import Array, as_array
+from opalg.chunks import Chunks, Rows, by_rows, is_dask
 from opalg.errors import DataError, LimitError
 
 _MOST_LEVELS = 200
 
 
 class Column(NamedTuple):
-    """A categorical column has `levels`, and its `values` are indices into those."""
+    """A categorical column has `levels`, and its `values` are indices into those.
+
+    Where Dask holds the rows, as `chunks`, the values are a sample that includes the extremes.
+    That is enough to lay out bins and bases, and sums are then taken over `whole`.
+    """
 
     name: str
     values: Array
     levels: tuple[Any, ...] = ()
+    chunks: Chunks | None = None
+
+    @property
+    def whole(self) -> Rows:
+        return self.chunks or self.values
+
+    @property
+    def rows(self) -> int:
+        return len(self.whole)
 
     def coded(self) -> list["Column"]:
         """Itself; or an indicator for each level but the first."""
         pairs = list(enumerate(self.levels))[1:]
-        dummies = [Column(f"{self.name}[{level}]", 1.0 * (self.values == i)) for i, level in pairs]
-        return dummies if self.levels else [self]
+        return [self._indicator(*pair) for pair in pairs] if self.levels else [self]
+
+    def _indicator(self, index: int, level: Any) -> "Column":
+        def test(values: Array) -> Array:
+            return 1.0 * (values == index)
+
+        chunks = self.chunks and by_rows(test, self.chunks)
+        return Column(f"{self.name}[{level}]", test(self.values), chunks=chunks)
 
 
 def columns_of(data: Any, what: str, rows: int | None = None) -> list[Column]:
     """The columns of a frame, a dict, a table with a row for each case, or a list of columns."""
-    if isinstance(data, Mapping) or hasattr(data, "columns"):
+    if isinstance(data, Mapping) or (hasattr(data, "columns") and getattr(data, "ndim", 2) > 1):
         named = [(str(key), data[key]) for key in getattr(data, "columns", data)]
     else:
         own = _listed(data, what, rows)
@@ -36,8 +56,8 @@ def columns_of(data: Any, what: str, rows: int | None = None) -> list[Column]:
     if not found:
         raise DataError(f"{what} has no columns")
     for column in found:
-        if len(column.values) != (rows := rows or len(column.values)):
-            raise DataError(f"{column.name} has {len(column.values)} rows, and the rest {rows}")
+        if column.rows != (rows := rows or column.rows):
+            raise DataError(f"{column.name} has {column.rows} rows, and the rest {rows}")
     return found
 
 
@@ -65,8 +85,15 @@ def coded(columns: Sequence[Column]) -> list[Column]:
     return [own for column in columns for own in column.coded()]
 
 
-def table_of(columns: Sequence[Column], rows: int) -> Array:
-    return np.column_stack([np.empty((rows, 0)), *(own.values for own in columns)])
+def table_of(columns: Sequence[Column]) -> Array:
+    return np.column_stack([own.values for own in columns])
+
+
+def whole_table(columns: Sequence[Column]) -> Rows:
+    """The same with all the rows, where Dask holds them."""
+    wholes, like = (own.whole for own in columns), np.empty((0, len(columns)))
+    table: Rows = by_rows(lambda *parts: np.column_stack(parts), *wholes, like=like)
+    return table
 
 
 def require_varying(*columns: Column) -> None:
@@ -78,6 +105,9 @@ def require_varying(*columns: Column) -> None:
 def require_aligned(*given: Any) -> None:
     """Rows are matched by position, which must not contradict the indexes of pandas."""
     flat = [own for data in given for own in (data if _holds_series(data) else [data])]
+    tables = [own.values() if isinstance(own, Mapping) else [own] for own in flat]
+    if len({is_dask(own) for table in tables for own in table if own is not None}) > 1:
+        raise DataError("Dask holds some of the columns; give all of them in Dask, or none")
     indexes = [own.index for own in flat if hasattr(getattr(own, "index", None), "equals")]
     for index in indexes[1:]:
         if not index.equals(indexes[0]) and index.sort_values().equals(indexes[0].sort_values()):
@@ -91,6 +121,8 @@ def _holds_series(data: Any) -> bool:
 
 
 def _listed(data: Any, what: str, rows: int | None) -> list[Any]:
+    if _holds_series(data) and is_dask(data[0]):
+        return list(data)
     if _holds_series(data) and (len(data) != rows or hasattr(data[0], "name")):
         return (
             list(data)
@@ -101,7 +133,7 @@ def _listed(data: Any, what: str, rows: int | None) -> list[Any]:
 
 
 def _table(data: Any, what: str) -> list[Any]:
-    table = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    table = data if isinstance(data, np.ndarray) or is_dask(data) else np.array(data, dtype=object)
     if table.ndim != 2:
         raise DataError(f"{what} must be one column, or a table with a row for each case")
     return list(table.T)
@@ -109,6 +141,8 @@ def _table(data: Any, what: str) -> list[Any]:
 
 def _column(data: Any, name: str) -> Column:
     name = str(getattr(data, "name", None) or name)
+    if is_dask(data) and (found := _held_column(data, name)):
+        return found
     raw = np.asarray(data)
     if raw.ndim != 1:
         raise DataError(f"{name} must be a column of values, not {data!r:.40}")
@@ -121,6 +155,22 @@ def _column(data: Any, name: str) -> Column:
 
     codes, levels = pd.factorize(raw, sort=True)
     as_array(np.where(codes < 0, np.nan, 0), name)  # which reports the missing ones
+    return Column(name, codes.astype(float), _few(levels.tolist(), name))
+
+
+def _held_column(data: Any, name: str) -> Column | None:
+    levels: tuple[Any, ...] = ()
+    if data.dtype.kind in "OUS" and hasattr(data, "unique"):
+        levels = _few(sorted(data.dropna().unique().compute()), name)
+        codes = {level: float(index) for index, level in enumerate(levels)}
+        data = data.astype(object).map(codes, meta=(name, float))
+    chunks = Chunks.of(data, name)
+    if chunks is None or chunks.ndim != 1:
+        return None
+    return Column(name, as_array(chunks.sample, name, real=True), levels, chunks)
+
+
+def _few(levels: list[Any], name: str) -> tuple[Any, ...]:
     if len(levels) > _MOST_LEVELS:
         raise LimitError(f"{name} has {len(levels)} categories, and the limit is {_MOST_LEVELS}")
-    return Column(name, codes.astype(float), tuple(levels.tolist()))
+    return tuple(levels)

@@ -10,6 +10,7 @@ from opalg.algebra.integrals import integral
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, as_values
 from opalg.discrete.evaluation import evaluate
+from opalg.discrete.partitions import not_by_rows
 from opalg.errors import DataError
 from opalg.kernels import gaussian
 from opalg.models.columns import coded, columns_of, require_aligned, require_varying, table_of
@@ -30,14 +31,16 @@ def conditional_expectation(
     """
     require_aligned(z, given)
     inner = coded(columns_of(z, "z"))
-    rows = len(inner[0].values)
+    rows = inner[0].rows
+    if inner[0].chunks:
+        raise not_by_rows("conditional_expectation")
     outer = columns_of(given, "given", rows)
     require_varying(*inner, *outer)
-    values, w = (table_of(coded(side), rows) for side in (inner, outer))
+    values, w = (table_of(coded(side)) for side in (inner, outer))
     Z, W = (Points(own, np.full(rows, 1 / rows)) for own in (values, w))
     targets = np.hstack([powers(own, 4) for own in values.T])
     if method == "splines" and bandwidth is None:
-        Q = Instruments.of(outer, [], values - values.mean(axis=0), targets).basis
+        Q = Instruments.of(outer, [], values - values.mean(axis=0), targets)(w)
         return matrix(Q, Y=W, name="Q") @ matrix(Q.T, Z, name="Q′")
     if method not in ("kernel", "splines"):
         raise DataError(f"method must be 'splines' or 'kernel', not {method!r:.40}")

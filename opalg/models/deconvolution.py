@@ -11,7 +11,7 @@ from opalg.arrays import Array
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
-from opalg.models.bins import differences, edges_for
+from opalg.models.bins import counts_in, differences, edges_for
 from opalg.models.columns import column_of, require_varying
 from opalg.models.counts import from_counts
 from opalg.models.density import FEWEST_SAMPLES, interval_of, support_of
@@ -45,9 +45,9 @@ def deconvolution(
     guide = Guide.of(column.values - centre, *ends, scales_too=True, heavy_from=_HEAVY_FROM)
     f = curve_on(L2(*ends, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column._replace(values=_within(column.values - centre, f.space)))
-    edges = edges_for(column.values, *support_of(column, None), guide.breaks + centre)
+    edges = edges_for(column, *support_of(column, None), guide.breaks + centre)
     blur = convolution(error.cdf, X, Points(edges), name="G") @ _per_length(X)
-    counts, sizes = np.histogram(column.values, edges)[0], len(column.values) * np.diff(edges)
+    counts, sizes = counts_in(edges, column), column.rows * np.diff(edges)
     chosen = settled(
         options,
         f,

@@ -9,7 +9,7 @@ from opalg.arrays import as_real
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
-from opalg.models.bins import bin_means, edges_for
+from opalg.models.bins import bin_means, counts_in, edges_for
 from opalg.models.columns import Column, column_of, require_varying
 from opalg.models.counts import from_counts
 from opalg.models.result import Fitted
@@ -32,9 +32,9 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     f = curve_on(L2(guide.low, guide.high, breaks=guide.breaks), "density", options)
     X = interval_of(f.space, column)
     low, high = X.location(np.array(X.span))
-    edges = edges_for(column.values, low, high, guide.breaks)
+    edges = edges_for(column, low, high, guide.breaks)
     means = bin_means(X, edges)
-    sizes = len(column.values) * np.diff(edges)
+    sizes = column.rows * np.diff(edges)
     chosen = settled(
         options,
         f,
@@ -42,9 +42,7 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
         bounds=(0, None),
     )
     total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f
-    found = from_counts(
-        means, f, np.histogram(column.values, edges)[0], sizes, chosen, _FLOOR, total
-    )
+    found = from_counts(means, f, counts_in(edges, column), sizes, chosen, _FLOOR, total)
     return Fitted.of(*found, [column], vanishes=True)
 
 
@@ -55,7 +53,7 @@ def support_of(column: Column, support: Any, margin: float = 0.15) -> tuple[floa
             f"support must be a pair (low, high), such as (0, None), not {support!r:.40}"
         )
     values = column.values
-    margin = np.ptp(values) * (margin + 2 / len(values))
+    margin = np.ptp(values) * (margin + 2 / column.rows)
     ends = [values.min() - margin, values.max() + margin]
     for side, end in enumerate((None, None) if support is None else support):
         if end is not None and end != (np.inf if side else -np.inf):

@@ -1,11 +1,14 @@
 """A hazard rate, from times that are censored on the right."""
 
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from opalg.arrays import Array
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
+from opalg.chunks import summed
 from opalg.errors import DataError
 from opalg.models.bins import bin_means, edges_for
 from opalg.models.columns import column_of, require_aligned
@@ -29,26 +32,21 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     require_aligned(time, event)
     column = column_of(time, "time")
     times = column.values
-    ended = np.ones(len(times)) if event is None else column_of(event, "event", len(times)).values
+    ended = [] if event is None else [column_of(event, "event", column.rows).whole]
     if times.min() < 0 or not times.any():
         raise DataError(
             f"{column.name} counts from 0 and must be positive, but has {times.min():g}"
         )
-    if not np.isin(ended, [0, 1]).all():
-        raise DataError(f"event must be 1, or 0 for censoring, but has {np.unique(ended)[:5]}")
-    if ended.sum() < _FEWEST_EVENTS:
-        raise DataError(
-            f"all but {ended.sum():g} times are censored; a hazard needs {_FEWEST_EVENTS} events"
-        )
     guide = Guide.of(times, 0, _BEYOND * times.max(), scales_too=False)
     h = curve_on(L2(0, guide.high, breaks=guide.breaks), "hazard", options)
     X = interval_of(h.space, column)
-    edges = edges_for(times, 0, times.max(), guide.breaks)
-    ordered = np.sort(times)
-    passed = np.searchsorted(ordered, edges)
-    at_risk = np.diff(np.append(0, np.cumsum(ordered))[passed] + edges * (len(times) - passed))
-    means = bin_means(X, edges)
-    events, rate = np.histogram(times[ended == 1], edges)[0], ended.sum() / times.sum()
+    edges = edges_for(column, 0, times.max(), guide.breaks)
+    events, at_risk = summed(partial(_in_bins, edges), column.whole, *ended)
+    if events.sum() < _FEWEST_EVENTS:
+        raise DataError(
+            f"all but {events.sum():g} times are censored; a hazard needs {_FEWEST_EVENTS} events"
+        )
+    means, rate = bin_means(X, edges), events.sum() / at_risk.sum()
     chosen = settled(
         options,
         h,
@@ -57,4 +55,14 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
     )
     over = column._replace(values=np.where(times == times.min(), 0, times))
     found = from_counts(means, h, events, at_risk, chosen, _FLOOR)
-    return Fitted.of(*found, [over], {"events": f"{ended.sum():,.0f}"})
+    return Fitted.of(*found, [over], {"events": f"{events.sum():,.0f}"})
+
+
+def _in_bins(edges: Array, times: Array, ended: Array | None = None) -> tuple[Array, Array]:
+    """The events in each bin, and the time at risk."""
+    if ended is not None and not np.isin(ended, [0, 1]).all():
+        raise DataError(f"event must be 1, or 0 for censoring, but has {np.unique(ended)[:5]}")
+    ordered = np.sort(times)
+    passed = np.searchsorted(ordered, edges)
+    at_risk = np.diff(np.append(0, np.cumsum(ordered))[passed] + edges * (len(times) - passed))
+    return np.histogram(times if ended is None else times[ended == 1], edges)[0], at_risk

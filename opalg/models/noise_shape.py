@@ -1,10 +1,13 @@
 """How the size of a regression's noise varies, by smoothing the logarithm of its variance."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 import scipy
 
 from opalg.algebra.equations import Eq, unknown
-from opalg.arrays import Array
+from opalg.arrays import GOLDEN, Array
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Smooth
 from opalg.models.bins import spread_over
@@ -12,7 +15,7 @@ from opalg.models.readings import Interpolation, reader
 from opalg.spaces import L2, tensor
 
 _CELL, _MOST_CELLS = 6, 64  # the fewest residuals to a variance, and the most variances
-_GOLDEN = 0.6180339887498949
+Std: TypeAlias = Callable[[Array], Array]
 _CHANCE = 0.01  # of taking even noise for uneven
 
 
@@ -20,7 +23,7 @@ def rough_squares(values: Array, at: Array) -> Array:
     """Squared residuals that need no fit: each value against the line through its neighbours."""
     # Tied locations are taken in an order that depends on no unit, and mixes their values.
     order = (
-        np.lexsort([scipy.stats.rankdata(values) ** 2 * _GOLDEN % 1, at])
+        np.lexsort([scipy.stats.rankdata(values) ** 2 * GOLDEN % 1, at])
         if _has_ties(at)
         else np.argsort(at)
     )
@@ -33,8 +36,8 @@ def rough_squares(values: Array, at: Array) -> Array:
     return squares
 
 
-def varying_std(squares: Array, at: Array, overlap: float) -> Array | None:
-    """The sd at each row, from squared residuals; None if it does not clearly vary.
+def varying_std(squares: Array, at: Array, overlap: float) -> Std | None:
+    """The sd as a function of the location, from squared residuals; None if it barely varies.
 
     `overlap` of the squares tell as much as one independent one.
     """
@@ -59,7 +62,8 @@ def varying_std(squares: Array, at: Array, overlap: float) -> Array | None:
     equation = Eq(reader(space, centres) @ unknown(space), logs)
     smooth = posterior(equation, Smooth(trend=0, spread=1), noise_std=std).mean
     rows = Interpolation(at)
-    return np.asarray(np.exp(rows.at_rows(smooth(rows.nodes)).clip(logs.min(), logs.max() + 2) / 2))
+    curve = rows.through(smooth(rows.nodes))
+    return lambda t: np.exp(curve(t).clip(logs.min(), logs.max() + 2) / 2)
 
 
 def _has_ties(values: Array) -> bool:

@@ -1,6 +1,6 @@
 """A curve's values at the rows of a sample."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import scipy
 from opalg.algebra.constructors import evaluation, matrix
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, blocks
+from opalg.chunks import Chunks, Rows, by_rows
 from opalg.discrete.maps import face_splitting
 from opalg.models.bins import spread_over
-from opalg.models.columns import Column
+from opalg.models.columns import Column, whole_table
 from opalg.spaces import Finite, Points, Space, grid_points
 
 _NODES = {1: 100, 2: 16}  # along each axis, by the number of axes
@@ -21,10 +22,17 @@ def locations(columns: Sequence[Column]) -> Array:
     return columns[0].values if len(columns) == 1 else np.column_stack([c.values for c in columns])
 
 
-def reader(space: Space, at: Array) -> Operator:
+def all_locations(columns: Sequence[Column]) -> Rows:
+    return columns[0].whole if len(columns) == 1 else whole_table(columns)
+
+
+def reader(space: Space, at: Any) -> Operator:
     """The values at these locations; in a finite space, at these indices."""
     if not isinstance(space, Finite):
         return evaluation(space, at, name="E")
+    if isinstance(at, Chunks):
+        levels, like = np.arange(space.size), np.empty((0, space.size))
+        return matrix(by_rows(lambda own: 1.0 * (own[:, None] == levels), at, like=like), space)
     picks = scipy.sparse.eye_array(space.size, format="csr")[at.astype(int)]
     return matrix(picks, space, Points(at), name="E")
 
@@ -36,9 +44,9 @@ class Interpolation:
     """
 
     def __init__(self, at: Array) -> None:
-        self._columns = np.atleast_2d(at.T)
-        count, axes = _NODES[len(self._columns)], []
-        for values in self._columns:
+        columns = np.atleast_2d(at.T)
+        count, axes = _NODES[len(columns)], []
+        for values in columns:
             distinct = np.unique(values)
             axes.append(
                 distinct
@@ -54,12 +62,12 @@ class Interpolation:
             self._to_coefficients = np.kron(self._to_coefficients, spline.c)
         self.nodes = axes[0] if len(axes) == 1 else grid_points(axes)
 
-    def weighted_sums(self, weights: Array, rows: slice = slice(None)) -> Array:
+    def weighted_sums(self, at: Array, weights: Array) -> Array:
         """The matrix from the values at the nodes to Σᵢ weightsᵢⱼ f(rowᵢ), for each column j."""
-        columns, total = self._columns[:, rows], np.zeros((len(self.nodes), weights.shape[1]))
+        columns, total = np.atleast_2d(at.T), np.zeros((len(self.nodes), weights.shape[1]))
         for block in blocks(len(weights), 20_000):
             first, *others = (
-                scipy.interpolate.BSpline.design_matrix(own[block], spline.t, spline.k)
+                scipy.interpolate.BSpline.design_matrix(own[block], spline.t, spline.k, True)
                 for own, spline in zip(columns, self._splines, strict=True)
             )
             own = (
@@ -70,10 +78,10 @@ class Interpolation:
             total = total + (first.T @ own).reshape(-1, weights.shape[1])
         return np.asarray(np.transpose(total) @ self._to_coefficients)
 
-    def at_rows(self, values: Array) -> Array:
-        """From the values at the nodes."""
+    def through(self, values: Array) -> Callable[[Array], Array]:
+        """The curve with these values at the nodes."""
         sizes = [len(spline.c) for spline in self._splines]
         coefficients = self._to_coefficients @ values
         knots, degrees = zip(*((spline.t, spline.k) for spline in self._splines), strict=True)
         spline: Any = scipy.interpolate.NdBSpline(knots, coefficients.reshape(sizes), degrees)
-        return np.asarray(spline(self._columns.T))
+        return lambda at: np.asarray(spline(at.reshape(len(at), -1)))

@@ -11,10 +11,11 @@ from opalg.bayes.guides import Guide
 from opalg.bayes.posterior import posterior
 from opalg.bayes.priors import Smooth
 from opalg.bayes.result import Posterior
+from opalg.chunks import by_rows, sample_of
 from opalg.discrete.noise import Relative
 from opalg.models.columns import column_of, regressors_of, require_aligned, require_varying
-from opalg.models.noise_shape import rough_squares, varying_std
-from opalg.models.readings import Interpolation, locations, reader
+from opalg.models.noise_shape import Std, rough_squares, varying_std
+from opalg.models.readings import Interpolation, all_locations, locations, reader
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled, span
 
@@ -29,23 +30,25 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     """
     require_aligned(y, x)
     response = column_of(y, "y", least=5)
-    over = regressors_of(x, len(response.values))
+    over = regressors_of(x, response.rows)
     require_varying(response, *over)
     m, at = curve_on(span(over, options), response.name, options), locations(over)
     values = response.values
     chosen = settled(options, m, prior=Smooth(trend=0))
 
-    equation = Eq(reader(m.space, at) @ m, values)
+    everywhere = all_locations(over)
+    equation = Eq(reader(m.space, everywhere) @ m, response.whole)
 
-    def fit(shape: Array | None, chosen: Mapping[str, Any]) -> Posterior:
-        return posterior(equation, noise_std=Relative(1 if shape is None else shape), **chosen)
+    def fit(shape: Std | None, chosen: Mapping[str, Any]) -> Posterior:
+        relative = Relative(1 if shape is None else by_rows(shape, everywhere))
+        return posterior(equation, noise_std=relative, **chosen)
 
     is_curve = len(over) == 1 and not over[0].levels
     shape = varying_std(rough_squares(values, at), at, _OVERLAP) if is_curve else None
     found = None
     if len(over) == 2 or (is_curve and len(values) < _PLENTY):
         first = fit(shape, {**chosen, "bounds": None, "scheme": None})
-        before, shape = shape, varying_std(_squared_noise(first, at), at, 1)
+        before, shape = shape, varying_std(_squared_noise(first, values, at), at, 1)
         if before is None and shape is None and not {"bounds", "scheme"} & set(options):
             found = first
     found = found or fit(shape, chosen)
@@ -53,13 +56,14 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     if is_curve and options.get("prior") is None and (guide := Guide.unskewing(at)):
         other = fit(shape, {**chosen, "prior": Smooth(trend=0, guide=guide)})
         found = max(found, other, key=lambda own: own.log_evidence)
-    low, high = np.min(found.noise_std), np.max(found.noise_std)
+    stds = sample_of(found._noises[0].std)  # type: ignore[arg-type]
+    low, high = np.min(stds), np.max(stds)
     level = f"{low:.3g} to {high:.3g}" if high > low else f"{low:.3g}"
     return Fitted.of(found, equation, over, {"noise_std": level})
 
 
-def _squared_noise(fit: Posterior, at: Array) -> Array:
+def _squared_noise(fit: Posterior, values: Array, at: Array) -> Array:
     """A residual is smaller than the noise by as much as the fit follows it."""
     rows = Interpolation(at)
-    followed = rows.at_rows(fit.std(rows.nodes) ** 2).clip(0)
-    return np.asarray(np.square(fit.residual) + followed)
+    followed = rows.through(fit.std(rows.nodes) ** 2)(at).clip(0)
+    return np.asarray(np.square(values - fit.mean(at)) + followed)

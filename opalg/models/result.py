@@ -59,11 +59,10 @@ class Fitted(Posterior):
                 "a model takes no mixture as its prior; mix the models' results instead"
             )
         curve = found[found._system.unknowns[0]]
-        known = {own.name: getattr(curve, own.name) for own in fields(Posterior)}
-        notes = {"rows": f"{len(over[0].values):,}", **(notes or {})}
-        ends = [own._replace(values=np.array([own.values.min(), own.values.max()])) for own in over]
+        notes = {"rows": f"{over[0].rows:,}", **(notes or {})}
+        ends = [Column(c.name, np.array([c.values.min(), c.values.max()]), c.levels) for c in over]
         return Fitted(
-            **known,
+            **curve._fields(),
             equation=equation,
             _over=ends,
             _notes=notes,

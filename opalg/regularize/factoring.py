@@ -18,6 +18,7 @@ from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.leading_form import LEAST_SIZE, LeadingForm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Correlated, Independent, Whitener
+from opalg.discrete.partitions import not_by_rows
 from opalg.discrete.reduction import (
     Reduced,
     real_action,
@@ -30,6 +31,7 @@ from opalg.discrete.reduction import (
 from opalg.discrete.standard_form import StandardForm
 from opalg.discrete.structured import SMALL, is_structured, linear
 from opalg.regularize.penalties import Piece, applied_penalty
+from opalg.values import same
 
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
@@ -57,9 +59,9 @@ class Factoring:
     _doubled: Sequence[bool] | None = None
     """Whether each equation has rows for imaginary parts; None if its rows have been folded."""
 
-    def with_data(self, data: Sequence[Array]) -> Form:
-        """The form for the coordinates of each equation's data."""
-        if self.form is None or not all(map(np.array_equal, data, self._data)):
+    def with_data(self, data: Sequence[Any]) -> Form:
+        """The form for the lowered data of each equation."""
+        if self.form is None or not all(map(same, data, self._data)):
             fits = self._doubled is not None and all(
                 doubled or np.isrealobj(y) for y, doubled in zip(data, self._doubled, strict=True)
             )
@@ -70,11 +72,18 @@ class Factoring:
         return self.form
 
     def _new(self, data: Sequence[Array]) -> Form:
+        is_partitioned = self.lowering.survey.is_partitioned
         if any(piece.penalty for piece in self.pieces):
+            if is_partitioned:
+                raise not_by_rows("this penalty, or these bounds,")
             return self._by_krylov(data)
-        if self.needs_matrix or not self._is_large(sum(map(len, data))):
+        if self.needs_matrix or is_partitioned or not self._is_large(self._height):
             return self._by_svd(data)
         return self._by_factors(data) or self._by_krylov(data)
+
+    @property
+    def _height(self) -> int:
+        return sum(self.lowering.size(row.codomain) for row in self.rows)
 
     def _is_large(self, height: int) -> bool:
         width = self.lowering.size(self.rows[0].domain)
@@ -97,8 +106,9 @@ class Factoring:
     def _by_svd(self, data: Sequence[Array]) -> StandardForm | LeadingForm:
         lowering, pieces = self.lowering, self.pieces
         columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in pieces]
-        height, width = sum(map(len, data)), lowering.size(self.rows[0].domain)
+        height, width = self._height, lowering.size(self.rows[0].domain)
         whole = height <= _MOST_KEPT_ROWS or height * width <= _MOST_KEPT_ENTRIES
+        whole &= not lowering.survey.is_partitioned
 
         def reduce(row: Operator, y: Array, whitener: Whitener) -> Reduced:
             if not whole:

@@ -230,7 +230,11 @@ def _inverted(x: Unknown, B: Power, column: list[Operator]) -> list[Piece]:
     if isinstance(inverse, Power) and inverse.exponent == 0.5 and isinstance(x.space, L2):
         factor, base = _unscaled(inverse.operator)
         sites = direct_sites(column)
-        if isinstance(base, Integral) and read_only_directly(column) and len(sites) <= MAX_SITES:
+        if (
+            isinstance(base, Integral)
+            and read_only_directly(column)
+            and 0 < len(sites) <= MAX_SITES
+        ):
             return [Piece(x, scaled(math.sqrt(factor), _through_sites(base, sites)))]
     return [Piece(x, inverse)]
 

@@ -12,14 +12,15 @@ from opalg.algebra.equations import Unknown
 from opalg.algebra.fusion import prepare
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
-from opalg.discrete.action import image, lower_vector
+from opalg.discrete.action import image
 from opalg.discrete.change import Change, Difference, ratio
 from opalg.discrete.form import Form, Summary
 from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.noise import Noise, White
-from opalg.discrete.reduction import complex_rows
+from opalg.discrete.partitions import is_partitioned
+from opalg.discrete.reduction import complex_rows, lower_data
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError, PropertyError
@@ -50,6 +51,7 @@ class Regularized(Problem[_Answer, Solution]):
     """With no `scheme`, a well-conditioned finite system is solved as it stands."""
 
     default_tol = NOISY_TOL
+    reduces_readings = True
 
     def __init__(
         self,
@@ -112,7 +114,7 @@ class Regularized(Problem[_Answer, Solution]):
         return problem.compute(lowering, None)
 
     def compute(self, lowering: Lowering, previous: _Answer | None) -> _Answer:
-        data = [lower_vector(lowering, column).coordinates for column in self.data]
+        data = [lower_data(lowering, column) for column in self.data]
         if Regularized not in lowering.kept:
             lowering.kept[Regularized] = self._factoring(lowering)
         factoring: Factoring = lowering.kept[Regularized]
@@ -172,7 +174,7 @@ class Regularized(Problem[_Answer, Solution]):
         ]
         whiteners = [
             noise.whitener(lowering)
-            if noise.known or noise.std is not None
+            if noise.known or noise.std is not None or is_partitioned(noise.space)
             else White(np.ones(lowering.size(noise.space)))
             for noise in self.noises
         ]

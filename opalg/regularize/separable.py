@@ -17,6 +17,8 @@ from opalg.arrays import Array
 from opalg.discrete import maps
 from opalg.discrete.linalg import SINGULAR, adjoint_of
 from opalg.discrete.lowering import Lowering
+from opalg.discrete.structured import sparse
+from opalg.discrete.transforms import Cosines, Hartley, joined
 
 
 class Modes(maps.Map):
@@ -25,11 +27,13 @@ class Modes(maps.Map):
     They are waves, in which a blur or a Radon transform is nearly diagonal too.
     """
 
-    def __init__(self, spectra: Sequence[tuple[Array, Array]]) -> None:
+    def __init__(self, spectra: Sequence[tuple[Array, Any]]) -> None:
         self._values = reduce(np.add.outer, (values for values, _ in spectra))
         self._gains = np.where(self._values > 0, self._values, np.inf).ravel() ** -0.5
-        whole = maps.kronecker([vectors for _, vectors in spectra]) @ maps.diagonal(self._gains)
-        super().__init__(whole.shape, whole.dtype, whole.matmat, whole.H.matmat)
+        waves = joined([own for _, own in spectra])
+        self.are_periodic = isinstance(waves, Hartley)
+        whole = maps.chained([waves, maps.diagonal(self._gains)])
+        super().__init__(whole.shape, whole.dtype, whole.forward, whole.backward)
 
     def smoothed(self, squares: Array) -> Array:
         """Noisy squared norms of the images of the modes, averaged over similar waves."""
@@ -58,7 +62,9 @@ def separable_basis(axes: list[Operator], null: bool, lowering: Lowering) -> Any
     """A basis of the null space of the stack, or else a right inverse on the rest."""
     spectra = _spectra(axes, lowering)
     if null:
-        return reduce(np.kron, (vectors[:, values == 0] for values, vectors in spectra))
+        return reduce(
+            np.kron, (own @ np.eye(len(values))[:, values == 0] for values, own in spectra)
+        )
     return Modes(spectra)
 
 
@@ -70,15 +76,20 @@ def separable_root(axes: list[Operator], lowering: Lowering) -> Any:
     """
     spectra = _spectra(axes, lowering)
     sums = reduce(np.add.outer, (values.clip(max=4 * np.median(values)) for values, _ in spectra))
-    return maps.diagonal(np.sqrt(sums.ravel())) @ maps.kronecker([own for _, own in spectra]).H
+    return maps.diagonal(np.sqrt(sums.ravel())) @ joined([own for _, own in spectra]).H
 
 
-def _spectra(axes: list[Operator], lowering: Lowering) -> list[tuple[Array, Array]]:
+def _spectra(axes: list[Operator], lowering: Lowering) -> list[tuple[Array, Any]]:
     return [lowering.once(("gram", A), partial(_gram_spectrum, lowering, A)) for A in axes]
 
 
-def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:
+def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Any]:
     """The eigenvalues and the eigenvectors of B*B. A derivative's come from its inverse."""
+    size = lowering.size(B.domain)
+    if isinstance(B, Derivative) and (waves := lowering.basis(B.domain).wavenumbers) is not None:
+        return waves ** (2 * B.order), Hartley([size])
+    if unit := _even_differences(lowering, B):
+        return unit * (2 * np.sin(np.pi / 2 * np.arange(size) / size)) ** 2, Cosines([size])
     if isinstance(B, Derivative):
         null, inverse = (lowering.matrix(prepare(part)) for part in undoing(B))
         free, rest = np.hsplit(np.linalg.qr(null, mode="complete")[0], [null.shape[1]])
@@ -88,3 +99,13 @@ def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Array]:
     _, values, right = np.linalg.svd(lowering.matrix(B))
     values = np.where(values > SINGULAR * values[0], values, 0) ** 2
     return np.pad(values, (0, len(right) - len(values))), adjoint_of(right)
+
+
+def _even_differences(lowering: Lowering, B: Operator) -> float:
+    """c, where B*B is c times the second difference with reflecting ends; else 0."""
+    if (matrix := sparse(lowering, B)) is None:
+        return 0.0
+    gram, count = matrix.conj().T @ matrix, matrix.shape[1]
+    steps = scipy.sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(max(count - 1, 1), count))
+    unit = float(gram.diagonal()[0].real)
+    return unit if abs(gram - unit * steps.T @ steps).max() <= 1e-11 * unit else 0.0

@@ -136,14 +136,14 @@ class Tuning:
             plain = Goal(lambda own: (0.0, self.solver(own, NOT_NEEDED)), lowering.tol, tol, False)
             return form.by_bidiagonalization(plain)
         # A given α has one right answer, which is worth some more steps.
-        traces = self.scheme.given is None or bool(lowering.bases)
+        traces = self.scheme.given is None or bool(lowering.bases and not lowering.backend.size)
         goal = Goal(self._study, tol if traces else lowering.tol, tol, traces)
         pairs = zip(factoring.transforms, factoring.pieces, strict=True)
         last, *others = (transform for transform, piece in pairs if not piece.free)
         modes: Any = last if isinstance(last, Modes) and not others else None
         aimed = isinstance(self.scheme, Tikhonov) and self.scheme.given != 0
         if aimed and (modes or form.penalty):
-            return form.by_davidson(goal, modes and modes.smoothed, self.scheme.given or self.hint)
+            return form.by_davidson(goal, modes, self.scheme.given or self.hint)
         return form.by_bidiagonalization(goal)
 
     def _tentative(self, problem: Summary) -> Choice:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from opalg.arrays import Array, as_array, as_count, as_values
 from opalg.caching import cached_property
+from opalg.chunks import Chunks, beside, by_rows
 from opalg.errors import DataError
 from opalg.spaces.lattice import Lattice, lattice_of
 from opalg.spaces.space import Space
@@ -51,6 +56,14 @@ class Finite(Space):
         """The factors that turn values into orthonormal coordinates."""
         return np.broadcast_to(1.0, self.size) if self.weights is None else np.sqrt(self.weights)
 
+    def as_values(self, data: object, what: str) -> Any:
+        """A clean value for each location, from a number or a column."""
+        return as_values(data, self.size, what)
+
+    def tabulated(self, f: Callable[[Array], Array], what: str) -> Any:
+        """The same from a function of the locations, which have a row each."""
+        return self.as_values(f(self.locations), what)
+
     def to_coordinates(self, values: Array, rows: slice | Array) -> Array:
         """From the values in these rows."""
         return values if self.weights is None else values * self.root_weights[rows]
@@ -88,13 +101,31 @@ class Points(Finite):
     """Values at the locations `t`, of shape (n,) or (n, d), in any order and with ties allowed."""
 
     t: Array
+    chunks: Chunks | None
+    """The locations, where Dask holds them. `t` is then a sample that includes their extremes."""
 
     def __init__(self, t: ArrayLike, weights: ArrayLike | None = None) -> None:
-        t = np.atleast_1d(as_array(t, "the locations", real=True))
+        chunks = Chunks.of(t, "the locations")
+        if chunks and weights is not None:
+            raise DataError("locations that Dask holds take no weights; give noise_std instead")
+        t = np.atleast_1d(as_array(chunks.sample if chunks else t, "the locations", real=True))
         if t.ndim > 2:
             raise DataError(f"the locations must have shape (n,) or (n, d), not {t.shape}")
-        super().__init__(len(t), weights)
-        vars(self).update(t=t[:, 0] if t.shape[1:] == (1,) else t)
+        super().__init__(len(chunks or t), weights)
+        vars(self).update(t=t[:, 0] if t.shape[1:] == (1,) else t, chunks=chunks)
+
+    def as_values(self, data: object, what: str) -> Any:
+        return beside(self.chunks, data, what) if self.chunks else super().as_values(data, what)
+
+    def tabulated(self, f: Callable[[Array], Array], what: str) -> Any:
+        if not self.chunks:
+            return super().tabulated(f, what)
+        like = as_array(f(self.t[:2]), what)
+        return by_rows(partial(_in_shape, f, self.t.shape[1:]), self.chunks, like=like)
+
+    @cached_property
+    def lattice(self) -> Lattice | None:
+        return None if self.chunks else lattice_of(self.t)
 
     @property
     def locations(self) -> Array:
@@ -107,8 +138,13 @@ class Points(Finite):
     @cached_property
     def order(self) -> Array:
         """The indices that sort locations along one axis."""
-        return np.argsort(self.t, kind="stable")
+        order = np.argsort(self.t)  # five times as quick as a stable sort, which only ties need
+        return order if np.diff(self.t[order]).all() else np.argsort(self.t, kind="stable")
 
     def __repr__(self) -> str:
         where = f"{self.dimension}-D" if self.dimension else f"[{self.t.min():g}, {self.t.max():g}]"
         return f"Points({self.size} in {where}{self._weights_note()})"
+
+
+def _in_shape(f: Callable[[Array], Array], row: tuple[int, ...], t: Array) -> Array:
+    return f(t.reshape(-1, *row))

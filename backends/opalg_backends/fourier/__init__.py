@@ -4,16 +4,19 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from opalg.algebra.operators import Integral, Operator
+import numpy as np
+
+from opalg.algebra.operators import Integral, Matrix, Operator
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array
 from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
 from opalg.discrete.integral_maps import is_toeplitz
 from opalg.discrete.maps import as_dense, diagonal
 from opalg.discrete.structured import SMALL
+from opalg.discrete.tensors import TensorBasis
 from opalg.kernels.features import is_stationary
 from opalg.spaces import L2, Finite, atoms
-from opalg_backends.fourier import convolutions
+from opalg_backends.fourier import convolutions, torus
 from opalg_backends.fourier.waves import WaveBasis
 from opalg_backends.panels import assembly, embedded
 from opalg_backends.panels.basis import PanelBasis
@@ -44,13 +47,22 @@ class Fourier(Backend):
     def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
         if rows is columns and convolutions.is_circular(columns, kernel):
             return as_dense(self.implicit(kernel, rows, columns))
+        if isinstance(rows, FiniteBasis) and _lie_within(rows.locations, columns.space):
+            table = convolutions.at_points(kernel, columns, rows.locations)
+            if table is not None:
+                return np.asarray(table * rows.root_weights[:, np.newaxis])
         return embedded.assemble(kernel, rows, columns)
+
+    def on_a_torus(self, kernel: BoundKernel, basis: TensorBasis) -> Any:
+        axes = [axis for axis in basis.axes if isinstance(axis, WaveBasis)]
+        return torus.convolution(kernel, axes) if len(axes) == len(basis.axes) else None
 
     def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
         if isinstance(rows, FiniteBasis):
-            t, space = rows.locations, columns.space
-            inside = t.ndim == 1 and space.a <= t.min() and t.max() <= space.b
-            if not (self.size and inside and rows.size * columns.size > SMALL):
+            t = rows.locations
+            if not (
+                self.size and _lie_within(t, columns.space) and rows.size * columns.size > SMALL
+            ):
                 return None
             square = self.implicit(kernel, columns, columns)
             return square and diagonal(rows.root_weights) @ columns.sampler(t) @ square
@@ -63,6 +75,8 @@ class Fourier(Backend):
 
     def cost(self, expression: Operator) -> float:
         nodes = list(walk(expression))
+        if len(nodes) == 1 and isinstance(expression, Matrix):
+            return 3.0
         sides = {side for node in nodes for side in (node.domain, node.codomain)}
         axes = [atom for side in sides for atom in atoms(side) if isinstance(atom, L2)]
         if not all(axis.is_uniform and axis.window is None for axis in axes):
@@ -76,6 +90,10 @@ class Fourier(Backend):
             return math.inf
         suits = periodic if axes else all(map(_is_between_even_grids, integrals))
         return 0.4 if suits and integrals and not others else 3.0
+
+
+def _lie_within(t: Array, space: L2) -> bool:
+    return bool(t.ndim == 1 and space.a <= t.min() and t.max() <= space.b)
 
 
 def _is_large(node: Integral) -> bool:

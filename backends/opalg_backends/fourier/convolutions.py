@@ -4,6 +4,7 @@ Its entries are integrals of the response, and not samples of it, so a kink or a
 the response costs no digits.
 """
 
+from dataclasses import replace
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -14,6 +15,7 @@ from opalg.discrete import Basis, BoundKernel, FiniteBasis
 from opalg.discrete.basis import ALL
 from opalg.discrete.gauss import legendre_rule
 from opalg.discrete.maps import Circulant, toeplitz
+from opalg.kernels.features import features
 from opalg.spaces import L2, Points
 from opalg_backends.fourier.waves import CELL_ORDER, WaveBasis
 from opalg_backends.panels import lags
@@ -24,22 +26,44 @@ from opalg_backends.panels.mesh import Mesh
 
 def is_circular(basis: Basis, kernel: BoundKernel) -> TypeGuard[WaveBasis]:
     """Whether the basis is of waves, and the kernel a function of the lag with their period."""
-    if not (kernel.stationary and isinstance(basis, WaveBasis)):
-        return False
-    u = basis.period * scattered(4096)
-    ahead, behind = (kernel(lag, np.zeros(1)) for lag in (u, u - basis.period))
-    return bool(np.abs(ahead - behind).max() <= 1e-12 * np.abs(ahead).max() > 0)
+    return isinstance(basis, WaveBasis) and kernel.stationary and _symbol(kernel, basis) is not None
 
 
 def of_waves(kernel: BoundKernel, basis: WaveBasis) -> Circulant:
     """Each wave is multiplied by a Fourier coefficient of the response."""
-    k, symbol = basis.frequencies, _by_trapezoids(kernel, basis)
     spectrum = np.zeros(basis.size, complex)
-    symbol = _by_panels(kernel, basis) if symbol is None else symbol
-    np.add.at(spectrum, k % basis.size, symbol * basis.shares**2)
+    np.add.at(spectrum, basis.frequencies % basis.size, _symbol(kernel, basis) * basis.shares**2)
     column: Array = scipy.fft.ifft(spectrum)
-    column = column if np.iscomplexobj(kernel(np.ones(1), np.zeros(1))) else column.real
+    column = column.real if _is_real(kernel) else column
     return Circulant(column.reshape(-1, 1, 1), [basis.size], [basis.size])
+
+
+def at_points(kernel: BoundKernel, basis: Basis, t: Array) -> Array | None:
+    """The image of each function of the basis at `t`, if the kernel is real and circular."""
+    if is_circular(basis, kernel) and _is_real(kernel):
+        return basis.at(t, _symbol(kernel, basis))
+    return None
+
+
+def _is_real(kernel: BoundKernel) -> bool:
+    return np.isrealobj(kernel(np.ones(1), np.zeros(1)))
+
+
+def _symbol(kernel: BoundKernel, basis: WaveBasis) -> Any:
+    """The coefficients of the response; None if it does not have the period of the basis."""
+    if (key := kernel.function) not in basis.symbols:
+        exact = max(1e-13, features(kernel.function).rounding / 10)  # it serves every use
+        u, found = basis.period * scattered(4096), None
+        ahead, behind = (kernel(lag, np.zeros(1)) for lag in (u, u - basis.period))
+        if np.abs(ahead - behind).max() <= 1e-12 * np.abs(ahead).max() > 0:
+            found = _by_trapezoids(kernel, basis)
+            found = (
+                _by_panels(replace(kernel, accuracy=min(kernel.accuracy, exact)), basis)
+                if found is None
+                else found
+            )
+        basis.symbols[key] = found
+    return basis.symbols[key]
 
 
 def _by_trapezoids(kernel: BoundKernel, basis: WaveBasis) -> Array | None:
@@ -76,7 +100,7 @@ def of_panels(kernel: BoundKernel, basis: PanelBasis) -> Any:
     means = found[::-1] * (np.sqrt(step) * (-1) ** np.arange(2 * order))  # of g(u), not g(−u)
     before, _, after = np.split(lags.overlaps(1.0, order, order), 3)
     table = (means[:-1] @ before + means[1:] @ after).reshape(-1, order, order)
-    return basis.modes_map.H @ toeplitz(table, [count], [count]) @ basis.modes_map
+    return basis.modes_map.H @ toeplitz(table, [count], [count], [1 - count]) @ basis.modes_map
 
 
 def _response(kernel: BoundKernel, edges: Array, order: int, nodal: bool) -> Array:

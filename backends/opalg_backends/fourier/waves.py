@@ -32,10 +32,17 @@ class WaveBasis(Embedded):
         self.space, self.size, self.period = space, size, space.b - space.a
         self.frequencies = np.arange(-(size // 2), size // 2 + 1)
         self.shares = np.where(2 * np.abs(self.frequencies) == size, math.sqrt(0.5), 1)
+        self.wavenumbers = 2 * np.pi * scipy.fft.fftfreq(size, self.period / size)
+        self.symbols: dict[object, Array | None] = {}
+        """Those of the kernels that have been assembled in it."""
 
     @cached_property
     def edges(self) -> Array:
         return np.linspace(*self.space.span, -(-self.size // NODES_PER_CELL) + 1)
+
+    @property
+    def kinks(self) -> Array:
+        return self.space.edges
 
     @cached_property
     def panels(self) -> PanelBasis:
@@ -45,11 +52,21 @@ class WaveBasis(Embedded):
     def embedding(self) -> Array:
         return self.panels.project(self.at)
 
-    def at(self, points: Array) -> Array:
-        turns = np.outer(self.frequencies, (points - self.space.a) / self.period) % 1
-        return self._from_waves(np.exp(-2j * np.pi * turns) / math.sqrt(self.period)).real.T
+    def at(self, points: Array, symbol: Array | None = None) -> Array:
+        """With the `symbol` of a real convolution, the values of their images under it."""
+        half, turns = self.size // 2, (points[:, np.newaxis] - self.space.a) / self.period
+        # A product of two short tables is far quicker than an exponential for each entry.
+        step = math.isqrt(half) + 1
+        coarse, fine = (np.exp(-2j * np.pi * (turns * np.arange(step) * n % 1)) for n in (step, 1))
+        waves = (coarse[..., np.newaxis] * fine[:, np.newaxis]).reshape(len(points), -1)
+        gains = (1 if symbol is None else symbol[half:].conj()) / self.shares[half:]
+        waves = waves[:, : half + 1] * (gains / math.sqrt(self.period))
+        return np.asarray(scipy.fft.irfft(waves, self.size, norm="ortho"))
 
     def sampler(self, points: Array) -> Any:
+        nodes = self.space.a + np.arange(self.size) * (self.period / self.size)
+        if len(points) == self.size and np.abs(points - nodes).max() <= 4 * EPSILON * self.period:
+            return Map((self.size,) * 2, float, self._at_nodes, self._at_nodes)
         if len(points) * self.size <= _SMALL_TABLE:
             return as_map(self.at(points))
         count = scipy.fft.next_fast_len(_OVERSAMPLING * self.size)
@@ -76,6 +93,11 @@ class WaveBasis(Embedded):
         count = scipy.fft.next_fast_len(density * self.size + 1)
         midpoints = self.space.spread((np.arange(count) + 0.5) / count)
         return midpoints, np.full(count, self.period / count)
+
+    def _at_nodes(self, x: Array) -> Array:
+        signs = (-1.0) ** np.arange(self.size)
+        shortest = (1 / self.shares[0] - 1) / self.size * (signs @ x)
+        return np.asarray((x + np.outer(signs, shortest)) * math.sqrt(self.size / self.period))
 
     def _to_waves(self, x: Array) -> Array:
         """From columns of coordinates to the amplitude of each of `frequencies`."""
