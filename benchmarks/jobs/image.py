@@ -48,7 +48,8 @@ def ours():
     axis = oa.Points(np.arange(SIDE))
     pixels = oa.tensor(axis, axis)
     equation = oa.Eq(oa.convolution(((LAGS, LAGS), PSF), pixels) @ oa.unknown(pixels), BLURRED)
-    return np.asarray(oa.solve(equation, oa.Tikhonov(ALPHA, penalty=oa.gradient(pixels))).x)
+    scheme = oa.Tikhonov(ALPHA, penalty=oa.gradient(pixels))
+    return np.asarray(oa.solve(equation, scheme, tol=1e-4).x)  # which leaves the same residual
 
 
 def by_pylops(steps=32):

@@ -9,9 +9,11 @@ import scipy
 
 from opalg.arrays import Array, blocks
 from opalg.caching import cached_property
+from opalg.discrete.linalg import pivoted_root
 
 _DRAWS_FOR_A_BAND = 20_000
 _BISECTIONS = 50
+_MOST_FACTORED, _UNSEEN_IN_A_BAND = 1500, 1e-5  # numbers; and a share of their variance
 
 
 class Marginal(ABC):
@@ -35,9 +37,11 @@ class Marginal(ABC):
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """Independent draws, a row for each."""
 
-    def typical(self, size: int, rng: np.random.Generator) -> Array:
-        """Draws that need not be new ones."""
-        return self.draw(size, rng)
+    @abstractmethod
+    def largest_gaps(
+        self, centre: Array, scales: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        """Draws of the largest of |value − centre| / scale, which need not be new ones."""
 
     def band(self, level: float, simultaneous: bool) -> tuple[Array, Array]:
         """Limits for each number by itself, or the mean ± the multiple of the sd that holds all."""
@@ -46,9 +50,9 @@ class Marginal(ABC):
             return low, high
         std = np.sqrt(self.variance) if np.isfinite(self.variance).all() else high - low
         rng, scales = np.random.default_rng(0), np.where(std > 0, std, np.inf)
-        sizes = (b.stop - b.start for b in blocks(_DRAWS_FOR_A_BAND, (1 << 21) // len(std)))
-        largest = [np.abs((self.typical(n, rng) - self.mean) / scales).max(axis=1) for n in sizes]
-        half = np.quantile(np.concatenate(largest), level) * std
+        half = (
+            np.quantile(self.largest_gaps(self.mean, scales, _DRAWS_FOR_A_BAND, rng), level) * std
+        )
         lowest, highest = self.quantile(0), self.quantile(1)
         return (self.mean - half).clip(lowest, low), (self.mean + half).clip(high, highest)
 
@@ -91,6 +95,27 @@ class Normal(Marginal):
         if self.loose.any():
             draws += np.sqrt(self.loose) * rng.standard_normal(draws.shape)
         return np.asarray(self.mean + draws * self.radii(size, rng))
+
+    def largest_gaps(
+        self, centre: Array, scales: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        # Three digits are plenty, and for those a few columns and single precision will do.
+        root, loose = self.spread / scales[:, np.newaxis], np.sqrt(self.loose) / scales
+        if len(root) <= _MOST_FACTORED:
+            root, _ = pivoted_root(root @ root.T, np.ones(len(root)), _UNSEEN_IN_A_BAND)
+        offset = ((self.mean - centre) / scales).astype(np.float32)[:, np.newaxis]
+        rough = np.flatnonzero(loose**2 > _UNSEEN_IN_A_BAND)
+
+        def block(count: int) -> Array:
+            gaps = root.astype(np.float32) @ rng.standard_normal((root.shape[1], count), np.float32)
+            gaps[rough] += loose[rough, np.newaxis] * rng.standard_normal((len(rough), count))
+            gaps *= np.transpose(self.radii(count, rng))
+            gaps += offset
+            return np.asarray(np.abs(gaps, out=gaps).max(axis=0), float)
+
+        return np.concatenate(
+            [block(b.stop - b.start) for b in blocks(size, (1 << 18) // len(root))]
+        )
 
     def radii(self, size: int, rng: np.random.Generator) -> Array | float:
         """A column of the factors that make Gaussian draws Student's."""
@@ -137,19 +162,17 @@ class Blend(Marginal):
         return np.asarray(high)
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
-        return self._pooled([part.draw for part in self.parts], size, rng)
-
-    def typical(self, size: int, rng: np.random.Generator) -> Array:
-        return self._pooled([part.typical for part in self.parts], size, rng)
-
-    def _pooled(
-        self, sources: Sequence[Callable[..., Array]], size: int, rng: np.random.Generator
-    ) -> Array:
-        chosen = rng.choice(len(sources), size, p=self.weights)
+        chosen = rng.choice(len(self.parts), size, p=self.weights)
         draws = np.empty((size, len(self.mean)))
         for index in np.unique(chosen):
-            draws[chosen == index] = sources[index](int((chosen == index).sum()), rng)
+            draws[chosen == index] = self.parts[index].draw(int((chosen == index).sum()), rng)
         return draws
+
+    def largest_gaps(
+        self, centre: Array, scales: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        pairs = zip(self.parts, rng.multinomial(size, self.weights), strict=True)
+        return np.concatenate([own.largest_gaps(centre, scales, n, rng) for own, n in pairs if n])
 
 
 class Matched(Blend):
@@ -190,8 +213,10 @@ class Sample(Marginal):
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         return self.fresh(size, rng)
 
-    def typical(self, size: int, rng: np.random.Generator) -> Array:
-        return np.asarray(rng.choice(self.draws, size))
+    def largest_gaps(
+        self, centre: Array, scales: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        return np.asarray(rng.choice(np.abs((self.draws - centre) / scales).max(axis=1), size))
 
 
 def inflation(freedom: float) -> float:

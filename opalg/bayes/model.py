@@ -1,7 +1,7 @@
 """A system with its priors and its noise, checked and ready to be lowered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,7 @@ from opalg.errors import DataError, IllPosedError, SpaceError
 from opalg.spaces import L2, Box, Finite, Points, is_finite
 
 _ALWAYS_AFFORDABLE_SITES = 256
+_LEAST_TOL_BY_NODES = 1e-5
 
 
 class Belief:
@@ -68,9 +69,12 @@ class Belief:
         """Direct readings are kept out of the basis once that costs about what the basis does."""
         space = self.unknown.space
         affordable = np.clip(2 * lowering.size(space), _ALWAYS_AFFORDABLE_SITES, MAX_SITES)
+        # The default prior is so smooth that sums do as well as integrals, at the usual tolerance.
+        by_nodes = self.is_smooth and isinstance(space, L2) and lowering.tol >= _LEAST_TOL_BY_NODES
+        view = Viewpoint(space, lowering, by_nodes=by_nodes)
         if not 0 < len(self.sites) <= affordable:
-            return Viewpoint(space, lowering)
-        return Viewpoint(space, lowering, not read_only_directly(self.column), Points(self.sites))
+            return view
+        return replace(view, in_basis=not read_only_directly(self.column), sites=Points(self.sites))
 
     def operators(self, equation: int, view: Viewpoint) -> list[Operator]:
         """What acts on each of the viewpoint's probes."""

@@ -7,7 +7,6 @@ the basis cannot hold is kept, as the remainder.
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,10 +22,9 @@ from opalg.discrete.elements import Computed
 from opalg.discrete.linalg import adjoint_of, pivoted_root, require_positive, solve_triangular
 from opalg.discrete.noise import value_scales
 from opalg.discrete.survey import rounding_in
-from opalg.spaces import L2, Points, is_finite
+from opalg.spaces import Points, is_finite
 
 _UNRESOLVABLE = 1e-14
-_LARGEST_REMEMBERED = 160
 _MOST_ANCHORS = 2500
 _MOST_ENTRIES = _MOST_ANCHORS**2
 
@@ -49,7 +47,7 @@ class Loadings(NamedTuple):
 class Root:
     """`factor` takes z to the numbers that the data see. With no covariance, z is those numbers.
 
-    A covariance that `is_standard` is one of the default prior's, which every call asks for again.
+    A covariance that `is_standard` is one of the default prior's, and needs no checks.
     The last columns are those of a `trend`, whose coefficients have no prior.
     """
 
@@ -64,11 +62,10 @@ class Root:
         if covariance is None:
             self.factor = np.diag(value_scales(view.lowering, view.space))
             return
-        joint = (
-            _remembered(view, covariance) if is_standard else view.covariance_with(covariance, view)
-        )
+        joint, self._is_standard = view.covariance_with(covariance, view), is_standard
         self.unresolvable = max(_UNRESOLVABLE, *map(rounding_in, walk(covariance)))
-        if not isinstance(covariance, Integral) or not covariance.positive or view.sites:
+        was_checked = isinstance(covariance, Integral) and covariance.positive and not view.sites
+        if not (is_standard or was_checked):
             require_positive(joint, "the prior's covariance", max(1e-9, self.unresolvable))
         self.factor, self.pivots = pivoted_root(joint, _scales(joint, view), self.unresolvable)
         self._triangle, self.rank = self.factor[self.pivots], len(self.pivots)
@@ -80,6 +77,8 @@ class Root:
         """Whether the variance at a point is known: not for a product, nor where it is 0/0."""
         if self.covariance is None or not has_kernel(self.covariance):
             return False
+        if self._is_standard:
+            return True
         t: Any = probes(self.view.space)[0]
         return bool(np.isfinite(kernel_values(self.covariance, t.T, t.T)).all())
 
@@ -87,6 +86,8 @@ class Root:
         """Of the numbers of another viewpoint. Unless `joint`, only their variances are right."""
         if is_finite(view.space):
             return Loadings.only(self.factor)
+        if view.by_nodes != self.view.by_nodes:
+            view = replace(view, by_nodes=self.view.by_nodes)
         own = self._own_loadings(view, joint)
         return (
             own._replace(seen=np.hstack([own.seen, self.trend._extended(view)]))
@@ -134,7 +135,7 @@ class Root:
         assert view.sites is not None
         t = view.sites.t
         parts = (replace(view, sites=Points(t[rows])) for rows in blocks(len(t), 2048))
-        seen = np.concatenate(list(map(self._extended, parts)))
+        seen = np.concatenate(list(map(self._extended, parts if len(t) > 2048 else [view])))
         if not self.has_remainder:  # refinement has then made z hold all of it
             return Loadings.only(seen)
         covariance = differentiated(self.covariance, view.order, view.order)
@@ -173,27 +174,6 @@ class Section(Computed):
         return np.concatenate(
             [self.view.covariance_at(self.covariance, t) @ self.weights for t in rows]
         )
-
-
-def _remembered(view: Viewpoint, covariance: Operator) -> Array:
-    if view.sites or not isinstance(view.space, L2) or view.sizes[0] > _LARGEST_REMEMBERED:
-        return view.covariance_with(covariance, view)
-    lowering = view.lowering
-    slot = _slot(
-        covariance,
-        lowering.backend,
-        lowering.basis(view.space).space,
-        lowering.level,
-        view.sizes[0],
-    )
-    if not slot:
-        slot.append(view.covariance_with(covariance, view))
-    return slot[0]
-
-
-@lru_cache(maxsize=256)
-def _slot(*key: object) -> list[Array]:
-    return []
 
 
 def _scales(covariance: Array, view: Viewpoint) -> Array:

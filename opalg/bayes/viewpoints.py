@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from opalg.algebra.vectors import Vector
 from opalg.arrays import Array, blocks
 from opalg.bayes.prior_kernels import differentiated, has_kernel, kernel_table
 from opalg.caching import cached_property
+from opalg.discrete import maps
 from opalg.discrete.action import lower_vector
 from opalg.discrete.linalg import adjoint_of
 from opalg.discrete.lowering import Lowering
@@ -27,7 +29,8 @@ from opalg.spaces import L2, Box, Points, Space, is_finite
 class Viewpoint:
     """An unknown's coordinates in a basis, its values at some sites, or both, in that order.
 
-    With an `order`, they are those of that derivative.
+    With an `order`, they are those of that derivative. If `by_nodes`, a coordinate is a sum over
+    the nodes of a rule, so that its covariances need no integrals. In a box it always is.
     """
 
     space: Space
@@ -35,6 +38,7 @@ class Viewpoint:
     in_basis: bool = True
     sites: Points | None = None
     order: int = 0
+    by_nodes: bool = False
 
     @cached_property
     def probes(self) -> list[Operator]:
@@ -71,8 +75,7 @@ class Viewpoint:
             return self._cross(Evaluation(self.space, Points(t)), covariance)
         parts = [] if self.sites is None else [kernel_table(covariance, t, self.sites.t)]
         if self.in_basis:
-            basis = self.lowering.functions(self.space)
-            parts.insert(0, adjoint_of(basis.project(lambda s: kernel_table(covariance, s, t))))
+            parts.insert(0, adjoint_of(self._summed(lambda s: kernel_table(covariance, s, t))))
         return np.hstack(parts)
 
     def covariance_with(self, covariance: Operator, other: "Viewpoint") -> Array:
@@ -95,20 +98,42 @@ class Viewpoint:
         if not isinstance(self.space, L2):
             return np.empty(0)
         basis = self.lowering.basis(self.space)
-        return np.append(basis.space.location(basis.edges), self.sites.t if self.sites else [])
+        nodes = self._rule[0] if self.by_nodes and self.in_basis else []
+        return np.concatenate(
+            [basis.space.location(basis.edges), nodes, self.sites.t if self.sites else []]
+        )
 
     def project(self, f: Callable[[Array], Array], kinks: Array) -> Array:
         """The coordinates of functions that come side by side, and have these kinks."""
-        if isinstance(self.space, Box):
-            return self.lowering.functions(self.space).project(f)
+        if isinstance(self.space, Box) or self.by_nodes:
+            return self._summed(f)
         basis = self.lowering.basis(self.space)
         nodes, weights = basis.rule(kinks, density=2 if len(kinks) < 200 else 1)
         parts = blocks(len(nodes), 2048)
         return np.asarray(sum(basis.at(nodes[b]).T * weights[b] @ f(nodes[b]) for b in parts))
 
     def _is_by_nodes(self, covariance: Operator) -> bool:
-        """In several variables the coordinates are sums over nodes, whose covariance is exact."""
-        return isinstance(self.space, Box) and has_kernel(covariance)
+        return (isinstance(self.space, Box) or self.by_nodes) and has_kernel(covariance)
+
+    def _summed(self, f: Callable[[Array], Array]) -> Array:
+        if isinstance(self.space, Box):
+            return self.lowering.functions(self.space).project(f)
+        nodes, analysis = self._rule
+        return np.asarray(analysis @ f(nodes))
+
+    @property
+    def _rule(self) -> tuple[Array, Any]:
+        """Nodes, and the map from values there to coordinates."""
+        if (key := (Viewpoint, self.space)) not in self.lowering.kept:
+            basis = self.lowering.basis(self.space)
+            nodes, weights = basis.rule(density=1 + bool(basis.space.weight))
+            analysis = basis.sampler(nodes).H @ maps.diagonal(weights)
+            self.lowering.kept[key] = (
+                nodes,
+                maps.as_dense(analysis) if basis.size < 100 else analysis,
+            )
+        found: tuple[Array, Any] = self.lowering.kept[key]
+        return found
 
     def _cross(self, reader: Operator, covariance: Operator) -> Array:
         pairs = [fuse(reader @ covariance @ probe.H) for probe in self.probes]
