@@ -142,8 +142,9 @@ def test_a_derivative_in_a_logarithmic_space_is_in_ln_s():
 
 
 @pytest.mark.parametrize("dimension", [1, 2])
-def test_many_readings(dimension, backend):
+def test_many_readings(dimension, backend, monkeypatch):
     """Along one axis they are interpolated; in the plane each has its own compiled quadrature."""
+    monkeypatch.setattr("opalg.discrete.lowering._WORTH_COMPILING", 1 << 22)
     t = np.random.default_rng(0).random((150_000, dimension))
     first = (lambda t: t) if dimension == 1 else (lambda t: t[0])
     narrow = oa.integral(lambda t, s: np.exp(40j * first(t) * s) + bump(first(t)), X, oa.Points(t))

@@ -34,6 +34,8 @@ class Kernel(Quadrature):
     def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
         if rows.size * columns.size <= SMALL:
             return None
+        if found := super().implicit(kernel, rows, columns):
+            return found
         assert isinstance(columns, PanelBasis)
         if isinstance(rows, FiniteBasis):
             return (

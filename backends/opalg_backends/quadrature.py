@@ -1,6 +1,7 @@
 """Nyström's method on Gauss panels."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
@@ -8,6 +9,7 @@ from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
 from opalg.spaces import L2
 from opalg_backends.panels.assembly import assemble
 from opalg_backends.panels.basis import PanelBasis
+from opalg_backends.panels.convolutions import by_fft
 from opalg_backends.panels.mesh import mesh_for
 
 
@@ -24,6 +26,9 @@ class Quadrature(Backend):
 
     def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
         return assemble(kernel, rows, columns)
+
+    def implicit(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
+        return by_fft(kernel, rows, columns)
 
     def cost(self, expression: Operator) -> float:
         return 2.0

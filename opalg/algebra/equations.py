@@ -138,13 +138,15 @@ class System:
         if not listed or not all(isinstance(equation, Eq) for equation in listed):
             raise DataError("expected an equation, Eq(left, right), or a list of them")
         sides = [(eq.left, eq.right) if eq.left.terms else (eq.right, eq.left) for eq in listed]
-        forms = [(model - known).affine for model, known in sides]
+        forms = [(model - known).affine if known.terms else model for model, known in sides]
         unknowns = tuple(dict.fromkeys(x for form in forms for x, _ in form.terms))
         rows = tuple(
             tuple(dict(form.terms).get(x) or Zero(x.space, form.space) for x in unknowns)
             for form in forms
         )
-        data = tuple(f.space.vector(0) if f.constant is None else -f.constant for f in forms)
+        data = tuple(
+            _difference(known.constant, model.constant, model.space) for model, known in sides
+        )
         observed = tuple(
             y if known.terms or known.constant is None else known.constant
             for y, (_, known) in zip(data, sides, strict=True)
@@ -189,6 +191,8 @@ class System:
     @cached_property
     def main_unknowns(self) -> list[Unknown]:
         """Those that a single penalty, bound or prior is meant for."""
+        if len(self.unknowns) == 1:
+            return list(self.unknowns)
         return [x for x in self.unknowns if not self.are_coefficients(x)] or list(self.unknowns)
 
     def by_unknown(self, option: Any, what: str) -> dict[Unknown, Any]:
@@ -209,6 +213,12 @@ def require_operator(A: object, space: Space, what: str) -> None:
             "wrap an array in matrix(...)"
         )
     require_match(A.domain, space, "apply an operator outside its domain")
+
+
+def _difference(left: Vector | None, right: Vector | None, space: Space) -> Vector:
+    if right is None:
+        return space.vector(0) if left is None else left
+    return -right if left is None else left - right
 
 
 def _as_affine(side: object, space: Space, what: str) -> Affine:

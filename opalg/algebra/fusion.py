@@ -81,7 +81,7 @@ def as_column(vector: Vector) -> Operator:
                 return Block(COEFFICIENT, node.space, tuple((part,) for part in below))
         return Columns(COEFFICIENT, node.space, (node,))
 
-    return fold(vector, visit, vector_parts)
+    return fold(vector, visit, vector_parts) if vector_parts(vector) else visit(vector, [])
 
 
 def prepare(expression: Operator | Vector) -> Operator:

@@ -14,6 +14,9 @@ T = TypeVar("T")
 def walk(*operators: Operator) -> Iterator[Operator]:
     """Each distinct node of the expressions, after its children."""
     seen: set[Operator] = set()
+    if len(operators) == 1 and not children(operators[0]):  # which spares it a hash
+        yield operators[0]
+        return
     for operator in operators:
         for node in postorder(operator, children, seen.__contains__):
             seen.add(node)

@@ -34,6 +34,7 @@ from opalg.spaces import Points, is_finite
 
 _CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
+_EVERY_RUNG_OF_VALUES = 400
 _CLEAR = 4.0  # standard errors
 _FAINTEST = 0.05  # a correlation of neighbours; those of the candidates are far higher
 _HOPELESS = 40.0  # in −2 log evidence
@@ -140,6 +141,14 @@ class Inferrer:
             and white.best_step == LOWEST_STEP,
         )
 
+    @property
+    def _first_step(self) -> int | None:
+        """From which to climb the ladder; None for every step. Long lengths are cheap to fit."""
+        if self.hint:
+            return self.hint.white_step
+        is_large = max(size for size, _ in self.columns) > _EVERY_RUNG_OF_VALUES
+        return self.model.ladder.count * 2 // 3 if is_large else None
+
     def _reduced(self, alpha: float) -> tuple[list[Reduced], float]:
         """The readings of each equation, and what was in the end added to their noise."""
         if alpha not in self._reductions:
@@ -173,7 +182,7 @@ class Inferrer:
     def _fit_white(self, parts: list[Reduced], level: Level) -> tuple[Average, float]:
         """The mixture with no correlation in the noise, and the pattern in its residuals."""
         reduced = Reduced.stack(parts)
-        mixture = self._mix(reduced, level, self.hint.white_step if self.hint else None)
+        mixture = self._mix(reduced, level, self._first_step)
         pattern = self._pattern(mixture, parts[0])
         # A fast signal gains nothing from a slightly shorter length, but much from a short one.
         shortest = step_near(6 / max(size for size, _ in self.columns))
@@ -194,7 +203,7 @@ class Inferrer:
         if ((counts < _FEWEST_FOR_A_LEVEL) | (sizes == 0))[unknown].any():
             raise DataError("an equation has too few readings to show its noise; give noise_std")
         levels = self.previous.levels if self.previous else np.where(unknown, sizes / 10, 1)
-        start = self.hint.white_step if self.hint else None
+        start = self._first_step
         for _ in range(40):
             scaled = list(map(Reduced.at_noise_level, parts, levels))
             mixture = self._mix(Reduced.stack(scaled), False, start)

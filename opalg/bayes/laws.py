@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
-from opalg.bayes.marginals import Blend, Marginal, Matched, Normal, inflation
+from opalg.bayes.marginals import Blend, Marginal, Matched, Normal, Unjoined, inflation
 from opalg.bayes.means import sum_of_sections, with_added
 from opalg.bayes.prior_kernels import has_derivative
 from opalg.bayes.roots import Root
@@ -149,7 +149,7 @@ class Gaussians:
         return with_added(view.lowering.element(view.space, coordinates), prior_mean)
 
     def marginal(self, looks: Sequence[Look], joint: bool, centre: Array | None = None) -> Marginal:
-        normals = self.normals(looks, joint)
+        normals = self._unjoined(looks) if joint else self.normals(looks, joint)
         if centre is not None:
             shift = real_rows(centre, is_doubled(self, looks)) - self.weights @ [
                 n.mean for n in normals
@@ -158,6 +158,19 @@ class Gaussians:
         if len(normals) == 1:
             return normals[0]
         return (Matched if self.are_alike else Blend)(normals, self.weights)
+
+    def _unjoined(self, looks: Sequence[Look]) -> list[Normal]:
+        """Joint marginals that are completed only when needed, which most never are."""
+        if len(self.components) == 1 or any(look.matrix is not None for look in looks):
+            return self.normals(looks, joint=True)
+        laws = (replace(self, components=[own], weights=np.ones(1)) for own in self.components)
+        return [
+            Unjoined(n.mean, n.spread, n.loose, n.freedom, joined=partial(law._joined, looks))
+            for n, law in zip(self.normals(looks, joint=False), laws, strict=True)
+        ]
+
+    def _joined(self, looks: Sequence[Look]) -> Normal:
+        return self.normals(looks, joint=True)[0]
 
     def normals(self, looks: Sequence[Look], joint: bool) -> list[Normal]:
         """The marginal of each component."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy
@@ -13,7 +13,7 @@ from opalg.discrete.linalg import pivoted_root
 
 _DRAWS_FOR_A_BAND = 20_000
 _BISECTIONS = 50
-_MOST_FACTORED, _UNSEEN_IN_A_BAND = 1500, 1e-5  # numbers; and a share of their variance
+_MOST_FACTORED, _UNSEEN_IN_A_BAND = 1500, 1e-4  # numbers; and a share of their variance
 
 
 class Marginal(ABC):
@@ -99,22 +99,23 @@ class Normal(Marginal):
     def largest_gaps(
         self, centre: Array, scales: Array, size: int, rng: np.random.Generator
     ) -> Array:
-        # Three digits are plenty, and for those a few columns and single precision will do.
+        # Two digits are plenty, and for those a few columns and single precision will do.
         root, loose = self.spread / scales[:, np.newaxis], np.sqrt(self.loose) / scales
         if len(root) <= _MOST_FACTORED:
             root, _ = pivoted_root(root @ root.T, np.ones(len(root)), _UNSEEN_IN_A_BAND)
+        root = root.astype(np.float32)
         offset = ((self.mean - centre) / scales).astype(np.float32)[:, np.newaxis]
         rough = np.flatnonzero(loose**2 > _UNSEEN_IN_A_BAND)
 
         def block(count: int) -> Array:
-            gaps = root.astype(np.float32) @ rng.standard_normal((root.shape[1], count), np.float32)
+            gaps = root @ rng.standard_normal((root.shape[1], count), np.float32)
             gaps[rough] += loose[rough, np.newaxis] * rng.standard_normal((len(rough), count))
             gaps *= np.transpose(self.radii(count, rng))
             gaps += offset
             return np.asarray(np.abs(gaps, out=gaps).max(axis=0), float)
 
         return np.concatenate(
-            [block(b.stop - b.start) for b in blocks(size, (1 << 18) // len(root))]
+            [block(b.stop - b.start) for b in blocks(size, max((1 << 18) // len(root), 256))]
         )
 
     def radii(self, size: int, rng: np.random.Generator) -> Array | float:
@@ -128,6 +129,26 @@ class Normal(Marginal):
         """The spread, with no more columns than rows."""
         wide = self.spread.shape[1] > len(self.spread)
         return np.asarray(np.linalg.qr(self.spread.T, mode="r")).T if wide else self.spread
+
+
+@dataclass(frozen=True)
+class Unjoined(Normal):
+    """One whose `loose` terms are not really independent. `joined` is dear, and is not kept."""
+
+    joined: Callable[[], Normal] = field(kw_only=True)
+
+    def covariance(self) -> Array:
+        return self.joined().covariance()
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return replace(self.joined(), mean=self.mean).draw(size, rng)
+
+    def largest_gaps(
+        self, centre: Array, scales: Array, size: int, rng: np.random.Generator
+    ) -> Array:
+        if (self.loose <= _UNSEEN_IN_A_BAND * scales**2).all():
+            return super().largest_gaps(centre, scales, size, rng)
+        return replace(self.joined(), mean=self.mean).largest_gaps(centre, scales, size, rng)
 
 
 class Blend(Marginal):

@@ -6,7 +6,6 @@ The distance is that of the posterior's precision, so a draw gives way where the
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy
@@ -20,7 +19,7 @@ from opalg.bayes.marginals import Blend, Marginal, Normal, Sample
 from opalg.bayes.viewpoints import Viewpoint
 from opalg.caching import cached_property
 from opalg.discrete.elements import within_cut
-from opalg.discrete.linalg import adjoint_of
+from opalg.discrete.linalg import adjoint_of, triangle_of
 from opalg.discrete.reduction import complex_rows, real_rows
 from opalg.errors import IllPosedError
 from opalg.progress import progress
@@ -83,10 +82,7 @@ class Projected:
         return Sample(self._read(looks, self._typical), partial(self._fresh, looks))
 
     def factors(self, index: int, t: Array) -> tuple[Array, Array]:
-        coordinates = self._typical[index]
-        count = coordinates.shape[1] * (1 + self.is_complex[index])
-        root = np.linalg.qr((coordinates.T - coordinates.mean(axis=1)).conj(), mode="r")
-        table = self._values(index, adjoint_of(np.asarray(root)) / np.sqrt(count), t)
+        table = self._values(index, self._roots[index], t)
         return table, np.ones(table.shape[1])
 
     def remainders(self, index: int) -> list[tuple[float, Operator]]:
@@ -105,6 +101,15 @@ class Projected:
                 scipy.special.ndtri(rng.permuted(ranks, axis=1)).T * normal.radii(count, rng)
             )
         return self._project(steps)
+
+    @cached_property
+    def _roots(self) -> list[Array]:
+        """Of the covariance of each unknown's coordinates."""
+        return [
+            adjoint_of(triangle_of(adjoint_of(own - own.mean(axis=1, keepdims=True))))
+            / np.sqrt(own.shape[1] * (1 + is_complex))
+            for own, is_complex in zip(self._typical, self.is_complex, strict=True)
+        ]
 
     def _fresh(self, looks: Sequence[Look], size: int, rng: np.random.Generator) -> Array:
         pairs = zip(self.normals, rng.multinomial(size, self.weights), strict=True)
@@ -149,8 +154,7 @@ class Projected:
 
     def _numbers(self, look: Look, coordinates: Array) -> Array:
         view, own = look.view, self.views[look.index]
-        limits = self.bounds.get(look.index, Bounds(np.array([-np.inf]), np.array([np.inf])))
-        clip: Any = partial(_clipped, limits) if look.index in self.bounds else np.asarray
+        clip = partial(_clipped, self.bounds.get(look.index))
         if isinstance(view.space, Finite):
             roots = view.space.root_weights[:, np.newaxis]
             return np.asarray(clip(coordinates / roots) * roots)
@@ -164,5 +168,7 @@ class Projected:
         return np.asarray(basis.at(inside) * within[:, np.newaxis] @ coordinates)
 
 
-def _clipped(limits: Bounds, values: Array) -> Array:
+def _clipped(limits: Bounds | None, values: Array) -> Array:
+    if limits is None:
+        return values
     return values.clip(limits.low[:, np.newaxis], limits.high[:, np.newaxis])

@@ -25,7 +25,8 @@ from opalg.discrete.survey import rounding_in
 from opalg.spaces import Points, is_finite
 
 _UNRESOLVABLE = 1e-14
-_MOST_ANCHORS = 2500
+_FEW_ANCHORS, _MOST_ANCHORS = 500, 2500
+_LEFT_UNANCHORED = 1e-3  # of the remainder, which is itself a small part of the variance
 _MOST_ENTRIES = _MOST_ANCHORS**2
 
 
@@ -147,13 +148,21 @@ class Root:
         # Of very many locations, some anchor the remainder, and little of it is left to the rest.
         order = np.lexsort(np.atleast_2d(t.T))
         order = order[loose[order] > 0]
-        anchors = order[:: -(-len(order) // min(_MOST_ANCHORS, _MOST_ENTRIES // len(t) + 1))]
-        rest = kernel_table(covariance, t, t[anchors])
-        rest = (rest - seen @ adjoint_of(seen[anchors])) * (loose > 0)[:, np.newaxis]
+        for count in (_FEW_ANCHORS, min(_MOST_ANCHORS, _MOST_ENTRIES // len(t) + 1)):
+            anchors = order[:: -(-len(order) // count)]
+            unseen = self._anchored(covariance, t, anchors, seen, variance) * (loose > 0)[:, None]
+            left = loose - (np.abs(unseen) ** 2).sum(axis=1)
+            if len(anchors) == len(order) or left.mean() <= _LEFT_UNANCHORED * loose.mean():
+                break
+        return Loadings(seen, unseen, np.where(left > 4 * self.unresolvable * variance, left, 0))
+
+    def _anchored(
+        self, covariance: Operator, t: Array, anchors: Array, seen: Array, variance: Array
+    ) -> Array:
+        """A root of as much of the remainder as its values at the anchors tell."""
+        rest = kernel_table(covariance, t, t[anchors]) - seen @ adjoint_of(seen[anchors])
         root, pivots = pivoted_root(rest[anchors], np.sqrt(variance[anchors]), self.unresolvable)
-        unseen = adjoint_of(solve_triangular(root[pivots], adjoint_of(rest[:, pivots])))
-        loose -= (np.abs(unseen) ** 2).sum(axis=1)
-        return Loadings(seen, unseen, np.where(loose > 4 * self.unresolvable * variance, loose, 0))
+        return adjoint_of(solve_triangular(root[pivots], adjoint_of(rest[:, pivots])))
 
 
 @dataclass(frozen=True, eq=False)

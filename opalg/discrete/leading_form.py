@@ -1,12 +1,12 @@
-"""Tikhonov's solution for a large matrix, from its leading singular vectors alone.
+"""The standard form of a large matrix, from its leading singular vectors alone.
 
-With U a basis of most of the image, T = U Σ V* + E and U*E = 0, so T*T = V Σ² V* + E*E. A rule for
-α needs no more than Σ once E is small against α. The solution still uses all of T: the inverse
-of α + V Σ² V* is then so close to the true one that each correction gains digits.
+With U a basis of most of the image, T = U Σ V* + E and U*E = 0, so T*T = V Σ² V* + E*E. Once E is
+small against α, a rule needs no more than Σ, and a filter is all but flat on the rest. The error
+that E*E leaves is measured. Under Tikhonov's filter it is also taken out, a few digits at a time.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,19 @@ from opalg.discrete.form import WELL_CONDITIONED, Form, Solver, Summary
 from opalg.discrete.linalg import beyond_span, norm
 from opalg.discrete.standard_form import StandardForm, penalized_columns
 
-C = TypeVar("C", bound=tuple[Any, ...])  # α comes first
 LEAST_SIZE = 400
 _FIRST_RANK = 32
-_UNCOUNTED = 0.5  # degrees of freedom that E may hold
 _MOST_CORRECTIONS = 30
 _SMALLEST_ALPHA = 1e-11  # of the largest eigenvalue; below, ‖E‖² is lost in rounding
+
+
+class Demand(NamedTuple):
+    """`study` gives α and its solver. E may hold `uncounted` degrees of freedom at that α."""
+
+    study: Callable[[Summary], tuple[float, Solver]]
+    tol: float
+    uncounted: float
+    is_tikhonov: bool
 
 
 class LeadingForm(Form):
@@ -37,19 +44,18 @@ class LeadingForm(Form):
         self._data, self._solution = self._without_free(data), np.empty(0)
         self._extend(_FIRST_RANK)
 
-    def grow(self, choose: Callable[[Summary], C], tol: float) -> tuple[C, float] | None:
-        """Solve at the α that is chosen, and give the error. None if that takes a whole SVD."""
+    def grow(self, demand: Demand) -> float | None:
+        """Find the solution, and give its error. None if that takes a whole SVD."""
         while len(self.spectrum):
-            choice, rank = choose(self.summary), len(self.spectrum)
-            alpha = choice[0]
+            (alpha, solver), rank = demand.study(self.summary), len(self.spectrum)
             if alpha < _SMALLEST_ALPHA * self.spectrum[0]:
                 return None
             rest = self._size**2 - self.spectrum.sum()
-            if rest <= _UNCOUNTED * alpha and self._shows_the_signal(rest):
-                error = self._correct(alpha, tol)
-                return None if error is None else (choice, error)
-            more = rank if rest > 3 * _UNCOUNTED * alpha else rank // 2
-            if 4 * rank > min(self._matrix.shape) or not self._extend(max(more, 8)):
+            is_enough = rest <= demand.uncounted * alpha and self._shows_the_signal(rest)
+            if is_enough and (error := self._solve(solver, alpha, demand)) <= demand.tol:
+                return error
+            more = rank if is_enough or rest > 3 * demand.uncounted * alpha else rank // 2
+            if 3 * (rank + more) > min(self._matrix.shape) or not self._extend(max(more, 8)):
                 return None
         return None
 
@@ -95,20 +101,33 @@ class LeadingForm(Form):
         by_chance = self.remainder * (rest + rounding) / (self.count - rank)
         return bool(is_weak and norm(self._beyond) ** 2 <= 4 * by_chance)
 
-    def _correct(self, alpha: float, tol: float) -> float | None:
-        def nearly_solved(v: Array) -> Array:
-            along = v @ self._right
-            return np.asarray(
-                self._right @ (along / (alpha + self.spectrum)) + (v - self._right @ along) / alpha
-            )
+    def _solve(self, solver: Solver, alpha: float, demand: Demand) -> float:
+        """Gives the relative error."""
+        z = first = self._filtered(solver)
+        change = norm(z)
+        for _ in range(_MOST_CORRECTIONS if demand.is_tikhonov else 1):
+            image = self._matrix @ z - self._left @ (self._rows @ z)
+            along, rest = self._split(image @ self._matrix)
+            new = first - self._right @ (along / (alpha + self.spectrum)) - rest / alpha
+            before, change = change, norm(new - z)
+            if demand.is_tikhonov:
+                z, error = new, change * min(10 * change / (before or 1), 1)
+            else:  # it may be steeper than Tikhonov's filter
+                error = 3 * change
+            if error <= demand.tol * norm(z):
+                break
+        self._solution = z
+        return error / (norm(z) or 1)
 
-        T, z = self._matrix, nearly_solved(self.projections @ self._rows + self._beyond)
-        last = norm(z)
-        for _ in range(_MOST_CORRECTIONS):
-            step = nearly_solved((self._data - T @ z) @ T - alpha * z)
-            z = z + step
-            error, last = norm(step) * min(10 * norm(step) / (last or 1), 1), norm(step)
-            if error <= tol * norm(z):
-                self._solution = z
-                return error / (norm(z) or 1)
-        return None
+    def _filtered(self, solver: Solver) -> Array:
+        """All of T*y that lies beyond V counts as one more singular vector."""
+        along, rest = self._split(self._beyond)
+        size, last = norm(rest), EPSILON * self.spectrum[-1]
+        values = np.append(self.spectrum, last + size**2 / (self.remainder or 1))
+        found = solver(
+            values, np.append(self.projections, 0) + np.append(along, size) / values**0.5
+        )
+        return np.asarray(self._right @ found[:-1] + rest * (found[-1] / (size or 1)))
+
+    def _split(self, v: Array) -> tuple[Array, Array]:
+        return (along := v @ self._right), v - self._right @ along

@@ -42,7 +42,7 @@ from opalg.discrete.inversion import Solver, inverse_of
 from opalg.discrete.kernel import BoundKernel, refuse_values
 from opalg.discrete.linalg import adjoint_of, require_positive
 from opalg.discrete.maps import as_dense
-from opalg.discrete.structured import is_structured, leaf_map, linear
+from opalg.discrete.structured import SMALL, is_structured, leaf_map, linear
 from opalg.discrete.survey import Survey, rounding_in
 from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError, LimitError, SpaceError
@@ -55,7 +55,8 @@ MAX_ENTRIES = 60_000_000
 _LARGEST_BOX = 1_200_000
 _BLOCK_ENTRIES = 1 << 18
 # Smaller kernels are left to NumPy, which is done with them before a compiler has started.
-_WORTH_COMPILING = 1 << 22
+# Sums gain more from one than a quadrature does, and are often taken many times over.
+_WORTH_COMPILING, _SUMS_WORTH_COMPILING = 1 << 25, 1 << 23
 
 
 class Lowering:
@@ -188,6 +189,11 @@ class Lowering:
 
     def matrix(self, operator: Operator, rows: Rows = ALL) -> Array:
         """The matrix of `operator`; into a finite space, just those `rows` of it."""
+        if (
+            isinstance(operator, Matrix)
+            and operator.domain.weights is operator.codomain.weights is None
+        ):
+            return operator.array[rows]
         if operator in self._matrices:
             return self._matrices[operator][rows]
         height, width = self._height(operator, rows), self.size(operator.domain)
@@ -231,11 +237,13 @@ class Lowering:
         exact = self._exact or node.domain == node.codomain
         accuracy = 1e-13 if exact else max(tol / 100, 1e-14)
         accuracy = max(accuracy, rounding_in(node) / 10)
+        is_summed = self.backend.is_matrix_free or isinstance(node.domain, Finite)
         return replace(
             self.survey.known(node.kernel),
             accuracy=accuracy,
             tol=max(tol, 100 * accuracy),
-            compiled=self.entries(node) >= _WORTH_COMPILING,
+            compiled=self.entries(node)
+            >= (_SUMS_WORTH_COMPILING if is_summed else _WORTH_COMPILING),
         )
 
     def _height(self, operator: Operator, rows: Rows) -> int:
@@ -273,8 +281,6 @@ class Lowering:
                 on_values = (
                     node.array[rows].toarray() if isinstance(node, Sparse) else node.array[rows]
                 )
-                if node.domain.weights is None and node.codomain.weights is None:
-                    return np.asarray(on_values)
                 weighted = on_values * node.codomain.root_weights[rows, np.newaxis]
                 return np.asarray(weighted / node.domain.root_weights)
             case Columns():
@@ -348,9 +354,7 @@ class Lowering:
     def _is_better_applied(self, node: Product) -> bool:
         """Whether a thin product has a large factor that need not be a matrix."""
         large = [
-            A
-            for A in node.factors
-            if self.entries(A) > max(_WORTH_COMPILING, 4 * self.entries(node))
+            A for A in node.factors if self.entries(A) > max(4 * SMALL, 4 * self.entries(node))
         ]
         return self.fits(node) and any(is_structured(self, A) for A in large)
 

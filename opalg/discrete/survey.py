@@ -1,6 +1,6 @@
 """Look over the functions and kernels of a problem once, before any basis is chosen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeGuard, TypeVar
@@ -11,7 +11,9 @@ from opalg.algebra.operators import (
     Columns,
     Evaluation,
     FunctionOf,
+    Identity,
     Integral,
+    Matrix,
     Multiplication,
     Operator,
     Power,
@@ -29,7 +31,7 @@ from opalg.discrete.slices import Slices, is_convolution
 from opalg.discrete.windows import with_window
 from opalg.errors import SpaceError
 from opalg.kernels.features import DIAGONAL, Line, features
-from opalg.spaces import L2, Box, Finite, Space, atoms
+from opalg.spaces import L2, Box, Finite, Space, atoms, is_finite
 from opalg.tracing import Function, Opaque, Traced
 
 T = TypeVar("T")
@@ -50,15 +52,16 @@ class Survey:
     and `boxes` the spaces of several variables. `was_asked` says that `tol` is no mere default.
     """
 
-    def __init__(self, operators: Iterable[Operator], tol: float, was_asked: bool) -> None:
-        nodes, self.was_asked = list(walk(*operators)), was_asked
+    def __init__(self, operators: Sequence[Operator], tol: float, was_asked: bool) -> None:
+        nodes = list(walk(*(own for own in operators if not _is_table(own))))
+        self.was_asked = was_asked
         self.tol = tol = max([tol, *map(rounding_in, nodes)])
         self.seams: dict[L2, Array] = {}
         self._known: dict[Function, BoundKernel] = {}
         self._results: dict[object, Any] = {}
         self.diagonalized = {shifted(node.operator)[2] for node in nodes if _needs_spectrum(node)}
         sides = {side for node in nodes for side in (node.domain, node.codomain)}
-        self.is_partitioned = any(map(is_partitioned, sides))
+        self.is_partitioned = any(map(is_partitioned, [*sides, *(A.codomain for A in operators)]))
         if self.is_partitioned:
             require_row_by_row(nodes)
         self.boxes = {leaf for side in sides for leaf in side.leaves if isinstance(leaf, Box)}
@@ -232,6 +235,11 @@ class Survey:
                 known = replace(known, lines=known.lines | lines)
             self._add_breaks(space, slices.breaks(known, self.tol))
         self._known[node.kernel] = known
+
+
+def _is_table(node: Operator) -> bool:
+    """Whether it is only numbers, in which there is nothing to look for."""
+    return isinstance(node, (Matrix, Columns, Identity)) and is_finite(node.codomain)
 
 
 def rounding_in(node: Operator) -> float:

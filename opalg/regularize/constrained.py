@@ -11,6 +11,7 @@ from opalg.discrete.linalg import norm
 from opalg.errors import ConvergenceError
 
 _MAX_STEPS = 2000
+_FAINT = 1e-3
 _MAX_DESCENT_STEPS = 20_000
 
 
@@ -45,7 +46,11 @@ def multipliers(
 
 def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Array:
     table, weights, low, high = nodes
-    roots, ridge = np.sqrt(weights), np.sqrt(alpha) * np.eye(len(c))
+    # Columns come in falling order. Those that are faint against α add little to the Hessian.
+    squares = np.einsum("i,ij,ij->j", weights, table, table)
+    count = max(int((np.cumsum(squares[::-1]) > _FAINT * alpha).sum()), 1)
+    roots, ridge = np.sqrt(weights), np.sqrt(alpha) * np.eye(count)
+    inexact = np.sqrt(squares[count:].max(initial=0) / alpha)
 
     def slope(length: float, unclipped: Array, change: Array, step: Array) -> float:
         """The derivative of the convex dual objective along the step."""
@@ -56,15 +61,17 @@ def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Ar
         unclipped = table @ c
         z = unclipped.clip(low, high)
         inside = z == unclipped
-        hessian_root = np.vstack([roots[inside, np.newaxis] * table[inside], ridge])
+        hessian_root = np.vstack([roots[inside, np.newaxis] * table[inside, :count], ridge])
         triangle = np.linalg.qr(hessian_root, mode="r")
         gradient = alpha * c + (weights * z) @ table - data
-        step = -scipy.linalg.cho_solve((triangle, False), gradient, check_finite=False)
+        leading = scipy.linalg.cho_solve((triangle, False), gradient[:count], check_finite=False)
+        step = -np.append(leading, gradient[count:] / alpha)
         change = table @ step
         along = (unclipped, change, step)
         # What the full step would leave: how far the clipping is from the linear model of it.
         surprise = (unclipped + change).clip(low, high) - (z + change * inside)
-        if norm(roots * surprise) <= tol * norm(roots * (z + change * inside)):
+        left = norm(roots * surprise) + inexact * norm(roots * change * inside)
+        if left <= tol * norm(roots * (z + change * inside)):
             return np.asarray(c + step)
         if slope(0, *along) >= 0:  # rounding
             return c
@@ -97,12 +104,21 @@ class Polytope:
         normals, gaps = self._normals, self._limits - values[self._nodes] * self._scales
         if not (gaps > 0).any():
             return np.zeros(normals.shape[1]), np.empty(0, dtype=int)
-        system = np.vstack([normals.T, gaps / gaps.max()])
-        target = np.append(np.zeros(len(system) - 1), 1)
-        active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps))[0] > 0
-        # The active set is all that is taken: solving on it again keeps digits that the dual loses.
-        shift = np.linalg.lstsq(normals[active], gaps[active])[0]
-        return shift, np.unique(self._nodes[active])
+        # Only bounds that are near take part, until the point is found to pass another.
+        near = gaps > -gaps.max() / 2
+        while True:
+            shift, active = _least_distance(normals[near], gaps[near])
+            if not (passed := ~near & (normals @ shift < gaps)).any():
+                return shift, np.unique(self._nodes[near][active])
+            near |= passed | (normals @ shift < gaps + gaps.max() / 2)
+
+
+def _least_distance(normals: Array, gaps: Array) -> tuple[Array, Array]:
+    system = np.vstack([normals.T, gaps / gaps.max()])
+    target = np.append(np.zeros(len(system) - 1), 1)
+    active = scipy.optimize.nnls(system, target, maxiter=30 * len(gaps) + 100)[0] > 0
+    # The active set is all that is taken: solving on it again keeps digits that the dual loses.
+    return np.linalg.lstsq(normals[active], gaps[active])[0], active
 
 
 def accelerated_descent(

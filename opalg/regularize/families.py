@@ -68,7 +68,8 @@ class Family:
         return Fits(self, alphas, gains * (np.sqrt(spectrum) * projections), gains * spectrum)
 
     def gains(self, spectrum: Array, alpha: Array | float) -> Array:
-        gains = np.broadcast_to(self.filter(spectrum, alpha), np.broadcast(spectrum, alpha).shape)
+        gains, shape = self.filter(spectrum, alpha), np.broadcast(spectrum, alpha).shape
+        gains = gains if np.shape(gains) == shape else np.broadcast_to(gains, shape)
         if not np.isfinite(gains).all():
             raise DataError("the filter of the scheme gives NaN or infinite values")
         return gains

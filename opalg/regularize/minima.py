@@ -119,26 +119,24 @@ class _Part:
         """The coordinates of the clipped function."""
         at, nodes = self._sampled(c)
         weighted = nodes.weights * (nodes.table @ c).clip(nodes.low, nodes.high)
-        return np.asarray(weighted @ at if at.ndim == 2 else weighted * at)
+        return np.asarray(at.H @ weighted)
 
-    def _sampled(self, c: Array | None) -> tuple[Array, Nodes]:
-        """The map from coordinates to values at nodes (or its diagonal), and the nodes."""
+    def _sampled(self, c: Array | None) -> tuple[Any, Nodes]:
+        """The map from coordinates to values at nodes, and the nodes."""
         space, ones = self.piece.unknown.space, np.ones(len(self.adjoint))
         if self.bounds is None:
-            return ones, Nodes(self.adjoint, ones, -np.inf * ones, np.inf * ones)
+            return maps.diagonal(ones), Nodes(self.adjoint, ones, -np.inf * ones, np.inf * ones)
         factor = self.piece.plain_factor or 1
         bounds = Bounds(self.bounds.low / factor, self.bounds.high / factor)
         if isinstance(space, Finite):
-            at, weights = 1 / space.root_weights, space.root_weights**2
-            table = at[:, np.newaxis] * self.adjoint
+            at, weights = maps.diagonal(1 / space.root_weights), space.root_weights**2
         else:
             basis = self.lowering.basis(space)
             kinks = None if c is None else bounds.crossings(basis, self.adjoint @ c)
             locations, weights = basis.rule(kinks, density=2 if c is None else 1)
-            at = basis.at(locations)
-            table = at @ self.adjoint
+            at = basis.sampler(locations)
         low, high = (np.broadcast_to(limit, len(weights)) for limit in (bounds.low, bounds.high))
-        return at, Nodes(table, weights, low, high)
+        return at, Nodes(at @ self.adjoint, weights, low, high)
 
 
 class Projected:

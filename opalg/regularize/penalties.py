@@ -78,11 +78,13 @@ class Piece:
 
 def with_default_penalty(system: System, scheme: Scheme) -> Scheme:
     """The plain norm does not control line integrals, so there the default is the gradient."""
+    if scheme.given is not None:
+        return scheme
     given = system.by_unknown(scheme.penalty, "penalty")
     defaults = {
         x: gradient(x.space)
         for x in system.main_unknowns
-        if isinstance(x.space, Box) and x not in given and scheme.given is None
+        if isinstance(x.space, Box) and x not in given
         if _reads_along_lines(x, [prepare(A) for A in system.column(x)])
     }
     return scheme.with_penalty(given | defaults) if defaults else scheme

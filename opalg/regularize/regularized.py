@@ -35,6 +35,8 @@ from opalg.regularize.solution import Regularization, Request, Solution
 from opalg.regularize.tuning import Tuning
 from opalg.spaces import L2, Box, finite_size, is_finite
 
+_MOST_BOUNDED_SEAMS = 350  # the cost of Newton's method grows with their cube
+
 
 @dataclass(frozen=True)
 class _Answer:
@@ -85,10 +87,12 @@ class Regularized(Problem[_Answer, Solution]):
             self.most_seams = 1000  # a penalty smooths them, and makes each far dearer
         if is_finite(system.codomain):
             readings = finite_size(system.codomain)
-            self.most_size = int(np.clip(3e7 / readings, self.most_size, 20_000))
-            self.patience = int(min(np.sqrt(3e10 / readings), 1000))
+            self.most_size = min(max(int(3e7 / readings), self.most_size), 20_000)
+            self.patience = min(int((3e10 / readings) ** 0.5), 1000)
         else:
             self.patience = 500 if self.tuning.knows_noise else self.most_size
+        if bounds and is_finite(system.codomain) and readings > _MOST_BOUNDED_SEAMS:
+            self.most_seams = self.patience = _MOST_BOUNDED_SEAMS
         boxes = [x.space for x in system.unknowns if isinstance(x.space, Box)]
         if boxes and is_finite(system.codomain):  # about a function for each reading
             self.patience = round(readings ** (1 / boxes[0].dimension))
@@ -178,7 +182,7 @@ class Regularized(Problem[_Answer, Solution]):
             else White(np.ones(lowering.size(noise.space)))
             for noise in self.noises
         ]
-        truncates = self.tuning.truncates and not self.bounds
+        truncates = not self.bounds and self.tuning.demand(lowering) is not None
         parts = lowering, self.rows, whiteners, self.pieces, transforms
         return Factoring(*parts, needs_matrix=bool(self.bounds), may_truncate=truncates)
 

@@ -1,5 +1,6 @@
 """From a standard form to α and the solution, with or without a matrix and bounds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 
 from opalg.discrete.form import Form, Solver, Summary
 from opalg.discrete.krylov_form import Goal, KrylovForm
-from opalg.discrete.leading_form import LeadingForm
+from opalg.discrete.leading_form import Demand, LeadingForm
+from opalg.discrete.lowering import Lowering
 from opalg.discrete.standard_form import StandardForm
 from opalg.errors import DataError
 from opalg.regularize.default_rule import LeastError
@@ -41,11 +43,17 @@ class Tuning:
         """A likely α, or 0."""
         return self.earlier[-1].alpha if self.earlier else 0.0
 
-    @property
-    def truncates(self) -> bool:
-        """Whether the leading part of a spectrum will do. Other rules look at all of it."""
-        is_default = isinstance(self.scheme.rule, LeastError | Discrepancy)
-        return type(self.scheme) is Tikhonov and is_default and not self.own_units
+    def demand(self, lowering: Lowering) -> Demand | None:
+        """What the leading part of a spectrum must meet; None where all of it is wanted."""
+        is_tikhonov, is_given = type(self.scheme) is Tikhonov, self.scheme.given is not None
+        tol = lowering.tol if is_given else lowering.survey.tol
+        # The other rules may have a minimum anywhere, and a matrix has one right answer.
+        is_local = isinstance(self.scheme.rule, LeastError | Discrepancy) or lowering.bases
+        if self.own_units or not is_local or (tol < 1e-6 and not is_tikhonov):
+            return None
+        tol /= 1 if tol < 1e-6 else 100 if is_tikhonov else 3
+        # Levels of refinement must agree on α.
+        return Demand(self._study, tol, 0.01 if lowering.bases else 0.5, is_tikhonov)
 
     def family(self, problem: Summary) -> Family:
         facts = problem._replace(knows_noise=self.knows_noise, is_function=self.is_function)
@@ -79,10 +87,11 @@ class Tuning:
         """The form, once it is good enough for the α that is chosen on it, and that α."""
         lowering = factoring.lowering
         if isinstance(form, LeadingForm):
-            tol = lowering.tol if self.scheme.given is not None else lowering.survey.tol / 100
-            if self.truncates and (found := form.grow(self._tentative, tol)) and found[0].reason:
-                lowering.admit(found[1])
-                return form, found[0]
+            demand = self.demand(lowering)
+            if demand and (error := form.grow(demand)) is not None:
+                lowering.admit(error)
+                with suppress(NoOptimumError):  # it may lie further down
+                    return form, self.choose(form.summary)
             factoring.form = form = form.whole()
         stands = self.stands(form)
         if isinstance(form, KrylovForm):
@@ -146,14 +155,11 @@ class Tuning:
             return form.by_davidson(goal, modes, self.scheme.given or self.hint)
         return form.by_bidiagonalization(goal)
 
-    def _tentative(self, problem: Summary) -> Choice:
+    def _study(self, problem: Summary) -> tuple[float, Solver]:
         """On a subspace that is still small, a rule may see no optimum where it later will."""
         try:
-            return self.choose(problem)
+            choice = self.choose(problem)
         except NoOptimumError:
             family = self.family(problem)
-            return family.choice(family.candidates[0], "")
-
-    def _study(self, problem: Summary) -> tuple[float, Solver]:
-        choice = self._tentative(problem)
+            choice = family.choice(family.candidates[0], "")
         return choice.alpha, self.solver(problem, choice)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opalg.algebra.operators import Integral, Matrix, Operator
+from opalg.algebra.operators import Integral, Operator
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array
 from opalg.discrete import Backend, Basis, BoundKernel, FiniteBasis
@@ -16,10 +16,11 @@ from opalg.discrete.structured import SMALL
 from opalg.discrete.tensors import TensorBasis
 from opalg.kernels.features import is_stationary
 from opalg.spaces import L2, Finite, atoms
-from opalg_backends.fourier import convolutions, torus
+from opalg_backends.fourier import circular, torus
 from opalg_backends.fourier.waves import WaveBasis
-from opalg_backends.panels import assembly, embedded
+from opalg_backends.panels import embedded
 from opalg_backends.panels.basis import PanelBasis
+from opalg_backends.panels.convolutions import by_fft
 from opalg_backends.panels.mesh import Mesh, mesh_for, subdivided
 
 _MOST_SUMMED = 1e9  # pairs of points that are on no grid
@@ -45,10 +46,10 @@ class Fourier(Backend):
         return PanelBasis(space, mesh, extra=4, nodal=True)
 
     def assemble(self, kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Array:
-        if rows is columns and convolutions.is_circular(columns, kernel):
+        if rows is columns and circular.is_circular(columns, kernel):
             return as_dense(self.implicit(kernel, rows, columns))
         if isinstance(rows, FiniteBasis) and _lie_within(rows.locations, columns.space):
-            table = convolutions.at_points(kernel, columns, rows.locations)
+            table = circular.at_points(kernel, columns, rows.locations)
             if table is not None:
                 return np.asarray(table * rows.root_weights[:, np.newaxis])
         return embedded.assemble(kernel, rows, columns)
@@ -66,18 +67,13 @@ class Fourier(Backend):
                 return None
             square = self.implicit(kernel, columns, columns)
             return square and diagonal(rows.root_weights) @ columns.sampler(t) @ square
-        if rows is columns and convolutions.is_circular(columns, kernel):
-            return convolutions.of_waves(kernel, columns)
-        if isinstance(rows, PanelBasis) and rows is columns and rows.size**2 > SMALL:
-            even = assembly.is_toeplitz(kernel, rows, rows)
-            return convolutions.of_panels(kernel, rows) if even else None
-        return None
+        if rows is columns and circular.is_circular(columns, kernel):
+            return circular.of_waves(kernel, columns)
+        return by_fft(kernel, rows, columns)
 
     def cost(self, expression: Operator) -> float:
         nodes = list(walk(expression))
-        if len(nodes) == 1 and isinstance(expression, Matrix):
-            return 3.0
-        sides = {side for node in nodes for side in (node.domain, node.codomain)}
+        sides = [side for node in nodes for side in (node.domain, node.codomain)]
         axes = [atom for side in sides for atom in atoms(side) if isinstance(atom, L2)]
         if not all(axis.is_uniform and axis.window is None for axis in axes):
             return math.inf

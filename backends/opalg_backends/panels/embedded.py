@@ -12,6 +12,8 @@ from opalg.errors import LimitError
 from opalg_backends.panels import assembly
 from opalg_backends.panels.basis import PanelBasis
 
+_AT_ONCE = 1 << 21  # entries
+
 
 class Embedded(Basis):
     """Functions that are combinations of those of `panels`, to rounding."""
@@ -30,6 +32,11 @@ def assemble(kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> 
     """The matrix between bases that are panels, or are embedded in panels."""
     down = rows.panels if isinstance(rows, Embedded) else rows
     across = columns.panels if isinstance(columns, Embedded) else columns
+    if isinstance(rows, FiniteBasis) and rows.size > 1 and rows.size * across.size > _AT_ONCE:
+        halves = np.array_split(np.arange(rows.space.size)[rows.rows], 2)
+        return np.vstack(
+            [assemble(kernel, FiniteBasis(rows.space, own), columns) for own in halves]
+        )
     if down.size * across.size > MAX_ENTRIES:
         raise LimitError(f"integrating in this basis needs more than {MAX_ENTRIES:,} entries")
     matrix = assembly.assemble(kernel, down, across)

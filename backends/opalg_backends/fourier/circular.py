@@ -1,8 +1,4 @@
-"""Galerkin's matrix of a convolution, in time n log n.
-
-Its entries are integrals of the response, and not samples of it, so a kink or a singularity in
-the response costs no digits.
-"""
+"""A convolution on a circle, which multiplies each wave by a coefficient of the response."""
 
 from dataclasses import replace
 from typing import Any, TypeGuard
@@ -11,17 +7,12 @@ import numpy as np
 import scipy
 
 from opalg.arrays import Array, scattered
-from opalg.discrete import Basis, BoundKernel, FiniteBasis
-from opalg.discrete.basis import ALL
+from opalg.discrete import Basis, BoundKernel
 from opalg.discrete.gauss import legendre_rule
-from opalg.discrete.maps import Circulant, toeplitz
+from opalg.discrete.maps import Circulant
 from opalg.kernels.features import features
-from opalg.spaces import L2, Points
 from opalg_backends.fourier.waves import CELL_ORDER, WaveBasis
-from opalg_backends.panels import lags
-from opalg_backends.panels.assembly import assemble
-from opalg_backends.panels.basis import PanelBasis
-from opalg_backends.panels.mesh import Mesh
+from opalg_backends.panels.convolutions import response
 
 
 def is_circular(basis: Basis, kernel: BoundKernel) -> TypeGuard[WaveBasis]:
@@ -81,7 +72,7 @@ def _by_panels(kernel: BoundKernel, basis: WaveBasis) -> Array:
     cells = len(basis.edges) - 1
     step = basis.period / cells
     # Around the lag 0, where a singularity is likeliest, lags keep their digits.
-    values = _response(kernel, step * (np.arange(cells + 1) - cells // 2), CELL_ORDER, nodal=True)
+    values = response(kernel, step * (np.arange(cells + 1) - cells // 2), CELL_ORDER, nodal=True)
     sums = scipy.fft.ifft(np.roll(values, -(cells // 2), axis=0), axis=0, norm="forward")
     nodes, weights = legendre_rule(CELL_ORDER)
     k = basis.frequencies
@@ -90,20 +81,3 @@ def _by_panels(kernel: BoundKernel, basis: WaveBasis) -> Array:
         phases = np.exp(1j * np.pi * (node + 1) / cells * k)
         symbol += np.sqrt(weight * step / 2) * own[k % cells] * phases
     return symbol
-
-
-def of_panels(kernel: BoundKernel, basis: PanelBasis) -> Any:
-    """Between equal panels, each diagonal of blocks repeats one block."""
-    count, order = basis.panels, basis.order
-    step = np.ptp(basis.edges) / count
-    found = _response(kernel, step * np.arange(-count, count + 1), 2 * order, nodal=False)
-    means = found[::-1] * (np.sqrt(step) * (-1) ** np.arange(2 * order))  # of g(u), not g(−u)
-    before, _, after = np.split(lags.overlaps(1.0, order, order), 3)
-    table = (means[:-1] @ before + means[1:] @ after).reshape(-1, order, order)
-    return basis.modes_map.H @ toeplitz(table, [count], [count], [1 - count]) @ basis.modes_map
-
-
-def _response(kernel: BoundKernel, edges: Array, order: int, nodal: bool) -> Array:
-    """The coordinates of s ↦ k(0, s) in polynomials between the edges: a row for each cell."""
-    cells = PanelBasis(L2(edges[0], edges[-1]), Mesh(edges, order), 0 if nodal else 2, nodal)
-    return assemble(kernel, FiniteBasis(Points([0]), ALL), cells).reshape(-1, order)
