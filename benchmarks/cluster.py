@@ -21,7 +21,7 @@ def peak_megabytes():
 
 
 def main(count):
-    with LocalCluster(2, threads_per_worker=1, dashboard_address=None) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
         client, rng, start = Client(cluster), da.random.default_rng(0), time.perf_counter()
         t = rng.random(count, chunks=1_000_000)
         y = t / 2 - t**3 / 2 + t**4 / 4 + rng.normal(0, 0.1, count, chunks=1_000_000)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import timeit
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,9 @@ def small_solve(rng):
 
 def gain_from_with_data(equation, scheme):
     solution = oa.solve(equation(), scheme)
-    other = np.asarray(solution.fitted - solution.residual)  # the same noise, turned over
-    return least(lambda: oa.solve(equation(), scheme)) / least(lambda: solution.with_data(other))
+    others = cycle(np.asarray(solution.fitted + solution.residual * turn) for turn in (-1, 1))
+    again = least(lambda: solution.with_data(next(others)))
+    return least(lambda: oa.solve(equation(), scheme)) / again
 
 
 PROBLEMS = {

@@ -9,12 +9,19 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from opalg.errors import DataError
+from opalg.errors import DataError, LimitError
 
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
+MOST_VALUES = 250_000_000
 GOLDEN = 0.6180339887498949  # the number that fractions approach worst
+
+
+def require_room(count: float, what: str, most: int = MOST_VALUES) -> None:
+    """Raise before that many numbers are allocated, if they are too many."""
+    if count > most:
+        raise LimitError(f"{what} would take {count:.2g} numbers, and the limit is {most:.2g}")
 
 
 def as_array(data: object, what: str, *, real: bool = False) -> Array:
@@ -41,6 +48,7 @@ def as_values(data: object, size: int, what: str, *, real: bool = False) -> Arra
     """`size` values in a row, from a number, a sequence or a single column."""
     array = as_array(data, what, real=real)
     if array.ndim == 0:
+        require_room(size, what)
         return np.broadcast_to(array, size)
     if array.shape not in ((size,), (size, 1), (1, size)):
         found = len(array) if array.ndim == 1 else f"shape {array.shape}"

@@ -16,7 +16,13 @@ from opalg.errors import LimitError
 from opalg.spaces import L2
 from opalg_backends.panels.basis import PanelBasis
 from opalg_backends.panels.embedded import Embedded, assemble
-from opalg_backends.panels.mesh import CROWDED_SIZE, Mesh, require_room, shared_out, subdivided
+from opalg_backends.panels.mesh import (
+    CROWDED_SIZE,
+    Mesh,
+    require_a_function_each,
+    shared_out,
+    subdivided,
+)
 
 _CUBIC, _WHILE_REFINING = 3, 11
 _MOST_INTERVALS = 1600  # between two breaks
@@ -42,7 +48,7 @@ class Splines(Backend):
         degree = (_CUBIC if self.size else _WHILE_REFINING) if self.degree is None else self.degree
         if self.size:
             size = round(self.size * 1.5**level)
-            require_room(size, widths)
+            require_a_function_each(size, widths)
             degree = min(degree, size // len(widths) - 1)
             return SplineBasis(space, degree, shared_out(size - degree * len(widths), widths))
         # With many breaks, the degree rises before any knots are added.

@@ -116,11 +116,6 @@ class _Conditioning(Problem[_Answer, Posterior]):
     def finish(self, answer: _Answer, lowering: Lowering, error: SupportsFloat) -> Posterior:
         outcome, statement, system = answer.outcome, self.statement, self.model.system
         inference = outcome.inference
-        if inference.is_unmodelled:
-            raise LimitError(
-                "neighbouring residuals are correlated, and no correlation is fitted to readings "
-                "that Dask holds; give them in memory, or give noise_std if they are independent"
-            )
         noises = list(map(Noise.at_level, statement.noises, inference.levels))
         parameters: dict[str, float] = {}
         for belief in self.model.beliefs:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from opalg.algebra.equations import Eq
-from opalg.arrays import Array, as_count, as_generator
+from opalg.arrays import Array, as_count, as_generator, require_room
 from opalg.bayes.conditioned import condition
 from opalg.bayes.conditioning import Fit
 from opalg.bayes.glances import probes
@@ -33,6 +33,7 @@ from opalg.regularize.schemes import Scheme
 from opalg.spaces import is_finite
 
 _STRATA = 32
+_MOST_DRAWS = 10_000_000
 _KEPT_FOR_RHAT = 500
 
 
@@ -74,6 +75,7 @@ def gibbs(
     regularizes only that, since in the chain it would inflate σ².
     """
     draws, chains = as_count(draws, "draws", least=4), as_count(chains, "chains")
+    require_room(draws * chains, "so many draws and chains", _MOST_DRAWS)
     rng, variance = as_generator(rng), InverseGamma.of(sigma2)
     statement = Statement.of(
         equation, prior, noise_std, noise_cov, scheme, None, bounds, backend, tol
@@ -100,7 +102,7 @@ def gibbs(
     if statement.scheme:
         pilot, inferrer = _pilot(_with_variance(statement, typical), model, statement.noises)
     law = _averaged(statement, inferrer, variances)
-    known = pilot._fields() | {
+    known: dict[str, Any] = pilot._fields() | {
         "_law": law,
         "_parts": {x: law.mean(index) for index, x in enumerate(statement.system.unknowns)},
         "_noises": _with_variance(statement, variances.mean()).noises,

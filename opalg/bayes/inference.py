@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -59,8 +59,6 @@ class Inference:
     is_surely_white: bool
     unfinished: bool
     is_lost: bool
-    is_unmodelled: bool
-    """Whether the noise is correlated, though it could not be fitted as such."""
 
 
 class Inferrer:
@@ -79,7 +77,7 @@ class Inferrer:
         self.hint = previous if model.size(lowering) > _EVERY_RUNG_UP_TO else None
         self.views = [belief.viewpoint(lowering) for belief in model.beliefs]
         self.rows = [model.row(equation, self.views) for equation in range(len(noises))]
-        self.data = [lower_data(lowering, column) for column in model.data]
+        self.data: list[Any] = [lower_data(lowering, column) for column in model.data]
         self.columns = [
             (sum(view.sizes), belief.unknown.is_complex)
             for belief, view in zip(model.beliefs, self.views, strict=True)
@@ -119,10 +117,14 @@ class Inferrer:
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
         suspect = pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
-        is_unmodelled = False
+        may_correlate = alone and self.correlate and not unfinished
         if self.lowering.survey.is_partitioned:
-            is_unmodelled = alone and self.correlate and pattern > telling
-        elif alone and self.correlate and suspect and not unfinished and not ruled_out:
+            if may_correlate and pattern > telling:
+                raise DataError(
+                    "neighbouring residuals are correlated, and no correlation is fitted to what "
+                    "Dask holds; give the readings in memory, or noise_std if they are independent"
+                )
+        elif may_correlate and suspect and not ruled_out:
             mixture, length, ruled_out = self._correlate(white)
         if alone:
             levels = np.sqrt(mixture.of(lambda fit: fit.noise_variance)).reshape(1)
@@ -135,7 +137,6 @@ class Inferrer:
             white.best_step,
             ruled_out,
             unfinished,
-            is_unmodelled=is_unmodelled,
             is_lost=pattern > _CLEAR
             and not (unfinished or length)
             and white.best_step == LOWEST_STEP,

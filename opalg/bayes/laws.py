@@ -13,7 +13,7 @@ from opalg.algebra.constructors import derivative
 from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector
-from opalg.arrays import Array
+from opalg.arrays import Array, require_room
 from opalg.bayes.marginals import Blend, Marginal, Matched, Normal, Unjoined, inflation
 from opalg.bayes.means import sum_of_sections, with_added
 from opalg.bayes.prior_kernels import has_derivative
@@ -161,6 +161,8 @@ class Gaussians:
 
     def _unjoined(self, looks: Sequence[Look]) -> list[Normal]:
         """Joint marginals that are completed only when needed, which most never are."""
+        widths = (own[looks[0].index].spread.shape[1] for own in self.components)
+        require_room(sum(widths) * sum(looks[0].view.sizes), "the joint law at so many locations")
         if len(self.components) == 1 or any(look.matrix is not None for look in looks):
             return self.normals(looks, joint=True)
         laws = (replace(self, components=[own], weights=np.ones(1)) for own in self.components)

@@ -132,7 +132,7 @@ class Regularizer:
                 f"this scheme diagonalizes the covariance of the data, and the limit is "
                 f"{_MOST_READINGS:,} readings; use Tikhonov(a number), or one noise_std for all"
             )
-        data = np.concatenate(inferrer.data)  # type: ignore[arg-type]
+        data = np.concatenate(inferrer.data)
         design = np.vstack([lowering.matrix(row) for row in inferrer.rows])
         spectra = (positive_spectrum(noise.covariance(lowering)) for noise in inferrer.noises)
         noise = scipy.linalg.block_diag(*((v * np.sqrt(s))[:, s > 0] for s, v in spectra))

@@ -15,7 +15,7 @@ from opalg.algebra.equations import Unknown, require_operator
 from opalg.algebra.operators import Derivative, Identity, Matrix, Operator
 from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Vector
-from opalg.arrays import Array, as_count, as_generator, as_real, blocks
+from opalg.arrays import Array, as_count, as_generator, as_real, blocks, require_room
 from opalg.bayes.covariance import covariance_of
 from opalg.bayes.images import Image, settle
 from opalg.bayes.laws import Law, directly
@@ -130,6 +130,7 @@ class Posterior(Estimate):
     def sample(self, t: ArrayLike | None = None, size: int = 1, rng: Any = None) -> Any:
         """Independent draws of the values at `t`, with a row for each."""
         places, size = self._places(t), as_count(size, "size")
+        require_room(size * places.size, f"{size:,} draws at {places.size:,} locations")
         draws = partial(lambda own, rng: own.draw(size, rng), rng=as_generator(rng))
         return self._jointly(places, draws) if places.count else np.empty((size, *places.shape))
 

@@ -98,7 +98,7 @@ class Viewpoint:
         if not isinstance(self.space, L2):
             return np.empty(0)
         basis = self.lowering.basis(self.space)
-        nodes = self._rule[0] if self.by_nodes and self.in_basis else []
+        nodes = self._rule[0] if self.by_nodes and self.in_basis else np.empty(0)
         return np.concatenate(
             [basis.space.location(basis.edges), nodes, self.sites.t if self.sites else []]
         )

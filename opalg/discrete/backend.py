@@ -10,12 +10,14 @@ from typing import Any, ClassVar, Self
 
 from opalg.algebra.operators import Operator
 from opalg.algebra.traversal import walk
-from opalg.arrays import Array, as_count
+from opalg.arrays import Array, as_count, require_room
 from opalg.discrete.basis import Basis, FiniteBasis
 from opalg.discrete.kernel import BoundKernel
 from opalg.discrete.tensors import TensorBasis
 from opalg.errors import DataError, PropertyError
 from opalg.spaces import L2
+
+_LARGEST_SIZE = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Backend(ABC):
     def __post_init__(self) -> None:
         if self.size is not None:
             vars(self)["size"] = as_count(self.size, "the size of a backend")
+            require_room(self.size, "a basis of this size", _LARGEST_SIZE)
 
     @abstractmethod
     def basis(self, space: L2, level: int) -> Basis:

@@ -142,9 +142,9 @@ class Condensed:
 
     def _known_factors(self, *numbers: Array) -> dict[tuple[float, float], Array]:
         """By the ends of their cells, from other levels that had these same numbers."""
-        last: list[Any] = self.lowering.survey.once((Condensed, self.points), list)
-        if not last or not all(map(np.array_equal, last[0], numbers)):
-            last[:] = numbers, {}
+        slot: list[Any] = self.lowering.survey.once((Condensed, self.points), lambda: [None])
+        if (last := slot[0]) is None or not all(map(np.array_equal, last[0], numbers)):
+            slot[0] = last = numbers, {}
         known: dict[tuple[float, float], Array] = last[1]
         return known
 

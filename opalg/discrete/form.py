@@ -136,7 +136,8 @@ class Form(ABC):
             return columns
         along = self._image.T @ columns
         # NumPy's product is slow where the inner size is 1, as for the constant of an image.
-        return columns - (self._image * along if along.shape == (1, 1) else self._image @ along)
+        fitted: Array = self._image * along if along.shape == (1, 1) else self._image @ along
+        return columns - fitted
 
     def _join(self, fitted_by_free: Array, z: Array) -> Array:
         if not self._image.size:

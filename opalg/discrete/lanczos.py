@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opalg.arrays import Array
+from opalg.arrays import Array, require_room
 from opalg.discrete.linalg import adjoint_of, is_hermitian, leading
 
 _STORED = 20_000_000  # entries of the basis
@@ -63,6 +63,7 @@ def singular_triples(A: Any, k: int, tol: float) -> Ritz:
 
 def _iterate(A: Any, k: int, tol: float, extract: _Extraction) -> Ritz:
     width = min(k + 3, A.shape[1])
+    require_room(6 * width * max(A.shape), f"finding {k} values")
     most = int(np.clip(_STORED // max(A.shape), 3 * width, max(8 * width, 120)))
     V = np.linalg.qr(np.random.default_rng(0).normal(size=(A.shape[1], width)))[0]
     W, errors = A @ V, [np.inf]

@@ -104,14 +104,15 @@ class LeadingForm(Form):
     def _solve(self, solver: Solver, alpha: float, demand: Demand) -> float:
         """Gives the relative error."""
         z = first = self._filtered(solver)
-        change = norm(z)
+        change, bound = 0.0, max(self._size**2 - self.spectrum.sum(), 0) / alpha
         for _ in range(_MOST_CORRECTIONS if demand.is_tikhonov else 1):
             image = self._matrix @ z - self._left @ (self._rows @ z)
             along, rest = self._split(image @ self._matrix)
             new = first - self._right @ (along / (alpha + self.spectrum)) - rest / alpha
             before, change = change, norm(new - z)
             if demand.is_tikhonov:
-                z, error = new, change * min(10 * change / (before or 1), 1)
+                rate = min(3 * change / before if before else bound, bound)
+                z, error = new, change * rate / (1 - rate)
             else:  # it may be steeper than Tikhonov's filter
                 error = 3 * change
             if error <= demand.tol * norm(z):

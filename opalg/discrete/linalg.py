@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from opalg.arrays import EPSILON, Array
+from opalg.arrays import EPSILON, Array, blocks
 from opalg.errors import IllPosedError, PropertyError
 
 SINGULAR = 1e-13
+_IN_CACHE = 1 << 16  # entries
 _NEGLIGIBLE_VARIANCE = 1e-14
 
 
@@ -87,6 +88,9 @@ def solve_triangular(triangle: Array, right: Array) -> Array:
 
 def triangle_of(matrix: Array) -> Array:
     """Rows with the same Gram matrix, and no more of them than there are columns."""
+    step = max(8 * matrix.shape[1], _IN_CACHE // (matrix.shape[1] or 1))
+    if len(matrix) > 2 * step:
+        matrix = np.concatenate([triangle_of(matrix[rows]) for rows in blocks(len(matrix), step)])
     return np.asarray(np.linalg.qr(matrix, mode="r")) if len(matrix) > matrix.shape[1] else matrix
 
 

@@ -1,9 +1,12 @@
 """Fused operators to matrices in orthonormal coordinates, where the adjoint is the transpose."""
 
 import math
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
+from threading import Lock
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -113,9 +116,12 @@ class Lowering:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_matrices": {}, "factorizations": {}, "kept": {}, "coarser": None}
 
-    def start_again(self) -> None:
-        """Forget the errors of the last answer."""
-        self._admitted[0] = 0.0
+    @contextmanager
+    def taken_up_again(self) -> Iterator[None]:
+        """For another answer from what is `kept`, which only one thread may change at a time."""
+        with self.kept.setdefault((Lock, os.getpid()), Lock()):  # a forked worker needs its own
+            self._admitted[0] = 0.0
+            yield
 
     def admit(self, error: float) -> None:
         """Record such an error, as that of an iteration."""

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 from opalg.algebra.fusion import prepare
 from opalg.algebra.operators import Matrix, Operator, scaled
 from opalg.algebra.structure import smooths
-from opalg.arrays import Array, as_array, as_values
+from opalg.arrays import Array, as_array, as_scalar, as_values, require_room
 from opalg.caching import cached_property
 from opalg.chunks import sample_of
 from opalg.discrete import maps
 from opalg.discrete.basis import ALL, Rows
 from opalg.discrete.linalg import adjoint_of, positive_spectrum, require_positive
-from opalg.discrete.lowering import Lowering
+from opalg.discrete.lowering import MAX_ENTRIES, Lowering
 from opalg.discrete.partitions import is_partitioned, not_by_rows
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import Finite, Points, Space, finite_size, is_finite, require_match
@@ -239,7 +239,7 @@ def _noise(space: Space, std: Any, cov: Any) -> Noise:
         return Noise(space, None, None, known=False)
     known = not isinstance(std, Relative)
     std = std if known else std.shape
-    if is_partitioned(space) and (hasattr(std, "__len__") and getattr(std, "ndim", 1)):
+    if is_partitioned(space) and as_scalar(std) is None:
         assert isinstance(space, Finite)
         return Noise(space, space.as_values(std, "noise_std"), None, known)
     values = as_array(std, "noise_std", real=True)
@@ -263,6 +263,7 @@ def as_covariance(cov: Any, space: Space, what: str) -> Operator:
         raise SpaceError(f"{what} must be an operator on {space}, such as covariance(c, X)")
     array = as_array(cov, what)
     if array.ndim < 2:
+        require_room(space.size**2, f"{what}, as a matrix,", MAX_ENTRIES)
         array = np.diag(as_values(array, space.size, what))
     if array.shape != (space.size, space.size):
         raise DataError(f"{what} must have shape {(space.size, space.size)}, not {array.shape}")

@@ -103,8 +103,9 @@ def reduce_readings(
             pending, height = [triangle_of(np.concatenate(pending))], width
     factor = triangle_of(np.concatenate(pending))
     count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
-    scatter[1] *= parts_per_reading
-    return Reduced(factor[:, :-1], factor[:, -1], count, log_det, tuple(scatter))
+    return Reduced(
+        factor[:, :-1], factor[:, -1], count, log_det, (scatter[0], scatter[1] * parts_per_reading)
+    )
 
 
 def _of_a_block(
@@ -115,7 +116,9 @@ def _of_a_block(
     columns: Sequence[tuple[int, bool]],
 ) -> Reduced:
     whitener = deferred.noise.whitener(lowering, deferred.alpha)
-    return reduce_readings(lowering, operator, lower_data(lowering, column), whitener, columns)
+    found = reduce_readings(lowering, operator, lower_data(lowering, column), whitener, columns)
+    lowering.kept.clear()  # it refers back, and would hold the block until the next collection
+    return found
 
 
 def row_by_reading(design: Array, data: Array, columns: Sequence[tuple[int, bool]]) -> Reduced:

@@ -83,19 +83,19 @@ def resume(
     problem: Problem[Answer, Result], lowering: Lowering, tol: float | None
 ) -> Result | None:
     """Solve in the bases where a problem with the same operator settled, if this one does too."""
-    lowering.start_again()
-    fine = problem.compute(lowering, None)
-    coarse = problem.check(lowering.coarser, fine) if lowering.coarser else None
-    error: SupportsFloat = max(ROUNDING, lowering.inexactness)
-    if coarse is not None:
-        course = Course(lowering.survey.tol, {})
-        course.record(problem.compare(coarse, fine, lowering))
-        if not course.has_settled(tol is None and lowering.resolution >= problem.patience):
-            return None
-        error = max(course.error, lowering.inexactness)
-    elif lowering.bases:
-        error = _DeferredError(problem, _Attempt(lowering, fine), tol)
-    return problem.finish(fine, lowering, error)
+    with lowering.taken_up_again():
+        fine = problem.compute(lowering, None)
+        coarse = problem.check(lowering.coarser, fine) if lowering.coarser else None
+        error: SupportsFloat = max(ROUNDING, lowering.inexactness)
+        if coarse is not None:
+            course = Course(lowering.survey.tol, {})
+            course.record(problem.compare(coarse, fine, lowering))
+            if not course.has_settled(tol is None and lowering.resolution >= problem.patience):
+                return None
+            error = max(course.error, lowering.inexactness)
+        elif lowering.bases:
+            error = _DeferredError(problem, _Attempt(lowering, fine), tol)
+        return problem.finish(fine, lowering, error)
 
 
 def _refined(problem: Problem[Answer, Result], backend: Backend, tol: float | None) -> Result:

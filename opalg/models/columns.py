@@ -39,7 +39,7 @@ class Column(NamedTuple):
 
     def _indicator(self, index: int, level: Any) -> "Column":
         def test(values: Array) -> Array:
-            return 1.0 * (values == index)
+            return np.asarray(values == index, float)
 
         chunks = self.chunks and by_rows(test, self.chunks)
         return Column(f"{self.name}[{level}]", test(self.values), chunks=chunks)

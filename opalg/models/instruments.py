@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy
+from numpy.polynomial.hermite_e import hermevander
 
 from opalg.arrays import Array
 from opalg.discrete.linalg import beyond_span
@@ -57,7 +58,7 @@ class Instruments:
         linear = beyond_span(basis, z[:, 1 + len(controls) :])
         basis = np.hstack([basis, linear])
         left = targets - basis @ (basis.T @ targets)
-        indexes = np.linalg.lstsq(z, linear @ (linear.T @ regressors))[0].T
+        indexes = _combination(z, linear @ (linear.T @ regressors)).T
         is_numeric = [not own.levels for own in given for _ in own.coded()]
         numeric = np.eye(z.shape[1])[1 + len(controls) :][is_numeric]
         groups, features = [], [z]
@@ -69,7 +70,7 @@ class Instruments:
                 basis, left = np.hstack([basis, new]), left - new @ (new.T @ left)
                 groups.append(group)
                 features.append(values)
-        coefficients = np.linalg.lstsq(np.hstack(features), basis, rcond=1e-10)[0]
+        coefficients = _combination(np.hstack(features), basis)
         return Instruments(standardized, groups, coefficients, exogenous, linear.shape[1])
 
     def __call__(self, w: Array) -> Array:
@@ -104,13 +105,18 @@ class _Scores(NamedTuple):
 
     def powers(self, degrees: slice, z: Array) -> Array:
         scores = ((z @ self.direction).clip(*self.ends) - self.mean) / self.std
-        return np.polynomial.hermite_e.hermevander(scores, degrees.stop - 1)[:, degrees]
+        return np.asarray(hermevander(scores, degrees.stop - 1))[:, degrees]
 
 
 def powers(values: Array, degree: int) -> Array:
     """Hermite's polynomials of degree 1 and up, with far outliers pulled in."""
     z = values[:, np.newaxis]
     return _Scores.of(z, np.ones(1)).powers(slice(1, degree + 1), z)
+
+
+def _combination(columns: Array, targets: Array) -> Array:
+    """Of standardized columns. Rounding does no harm, as any combination is a valid instrument."""
+    return np.linalg.lstsq(columns.T @ columns, columns.T @ targets, rcond=1e-15)[0]
 
 
 def _standardized(mean: Array, std: Array, w: Array) -> Array:

@@ -61,7 +61,8 @@ class Factoring:
 
     def with_data(self, data: Sequence[Any]) -> Form:
         """The form for the lowered data of each equation."""
-        if self.form is None or not all(map(same, data, self._data)):
+        if self.form is None or not self._data or not all(map(same, data, self._data)):
+            self._data = ()  # in case this is interrupted
             fits = self._doubled is not None and all(
                 doubled or np.isrealobj(y) for y, doubled in zip(data, self._doubled, strict=True)
             )

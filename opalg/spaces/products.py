@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.arrays import Array, as_array
+from opalg.arrays import Array, as_array, require_room
 from opalg.caching import cached_property
 from opalg.errors import DataError, SpaceError
 from opalg.spaces.finite import Finite
@@ -45,8 +45,10 @@ class Grid(Finite, Tensor):
 
     def __init__(self, factors: tuple[Finite, ...]) -> None:
         weighted = any(factor.weights is not None for factor in factors)
+        size = math.prod(factor.size for factor in factors)
+        require_room(size * weighted, "the weights of this tensor product")
         weights = reduce(np.kron, (f.root_weights**2 for f in factors)) if weighted else None
-        super().__init__(math.prod(factor.size for factor in factors), weights)
+        super().__init__(size, weights)
         vars(self)["factors"] = factors
 
     @property
@@ -91,6 +93,7 @@ class Box(Tensor):
 
 def grid_points(axes: Sequence[Array]) -> Array:
     """Every combination of locations from the axes, with a row for each, in C order."""
+    require_room(math.prod(map(len, axes)), "the locations of this grid")
     indices = np.indices([len(axis) for axis in axes]).reshape(len(axes), -1)
     return np.column_stack([axis[index] for axis, index in zip(axes, indices, strict=True)])
 

@@ -25,8 +25,9 @@ _WORTH_COMPILING = 100_000  # cells
 
 def by_fft(kernel: BoundKernel, rows: Basis | FiniteBasis, columns: Basis) -> Any:
     """None unless the matrix is large, and each diagonal of its blocks repeats one block."""
-    large = isinstance(rows, PanelBasis) and rows is columns and rows.size**2 > SMALL
-    return _of_panels(kernel, rows) if large and is_toeplitz(kernel, rows, rows) else None
+    if not (isinstance(rows, PanelBasis) and rows is columns and rows.size**2 > SMALL):
+        return None
+    return _of_panels(kernel, rows) if is_toeplitz(kernel, rows, rows) else None
 
 
 def _of_panels(kernel: BoundKernel, basis: PanelBasis) -> Any:

@@ -42,13 +42,13 @@ def mesh_for(space: L2, level: int, size: int | None, orders: Sequence[int]) -> 
 
 def _of_size(edges: Array, size: int, order: int) -> Mesh:
     widths = np.diff(edges)
-    require_room(size, widths)
+    require_a_function_each(size, widths)
     panels = max(math.ceil(size / order), len(widths))
     order = math.ceil(size / panels)
     return Mesh(subdivided(edges, shared_out(panels, widths)), order, panels * order - size)
 
 
-def require_room(size: int, widths: Array) -> None:
+def require_a_function_each(size: int, widths: Array) -> None:
     """Raise unless each segment can have a function."""
     if size < len(widths):
         raise DataError(f"size = {size} is too small for a space with {len(widths) - 1} breaks")
