@@ -17,6 +17,7 @@ NOISES = {
     "white": lambda gaps: gaps == 0,
     "exponential": lambda gaps: np.exp(-gaps),
     "mixed": lambda gaps: (np.exp(-gaps) + (gaps == 0)) / 2,
+    "drift": lambda gaps: 0.99 * np.exp(-(gaps**2) / 2) + 0.01 * (gaps == 0),
     "gaussian": lambda gaps: np.exp(-(gaps**2) / 2),
 }
 

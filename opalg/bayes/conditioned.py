@@ -122,9 +122,10 @@ class _Conditioning(Problem[_Answer, Posterior]):
             if isinstance(belief.prior, Smooth):
                 length = belief.prior.length(belief.unknown.space, inference.mixture.best)
                 parameters.setdefault("length", length)
-        if inference.correlation_length:
-            parameters["noise_length"] = inference.correlation_length
-            noises[0] = replace(noises[0], length=inference.correlation_length)
+        if correlation := inference.correlation:
+            parameters["noise_length"] = correlation.length
+            parameters |= {"white_share": correlation.white} if correlation.white else {}
+            noises[0] = replace(noises[0], correlation=correlation)
         variance = outcome.variance
         level = np.sqrt(variance.squares / variance.freedom) if variance else 1
         return Posterior(

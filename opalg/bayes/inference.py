@@ -10,6 +10,7 @@ import numpy as np
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
+from opalg.bayes.correlations import Candidate, Trials
 from opalg.bayes.evidence import Level
 from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, Shape, step_near
 from opalg.bayes.lengths import SIGNIFICANT, Average
@@ -20,7 +21,7 @@ from opalg.discrete.change import ratio
 from opalg.discrete.condensation import VERY_MANY_READINGS
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Noise, Whitener, value_scales
+from opalg.discrete.noise import Correlation, Noise, Whitener, value_scales
 from opalg.discrete.partitions import is_partitioned
 from opalg.discrete.reduction import (
     Reduced,
@@ -32,12 +33,10 @@ from opalg.discrete.reduction import (
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
 
-_CORRELATION_LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
 _EVERY_RUNG_UP_TO = 150  # basis functions; beyond, only rungs near the last best are fitted
 _EVERY_RUNG_OF_VALUES = 400
 _CLEAR = 4.0  # standard errors
 _FAINTEST = 0.05  # a correlation of neighbours; those of the candidates are far higher
-_HOPELESS = 40.0  # in −2 log evidence
 _FEWEST_FOR_A_LEVEL = 5
 
 
@@ -52,7 +51,7 @@ class Inference:
 
     mixture: Average
     levels: Array
-    correlation_length: float
+    correlation: Correlation | None
     alpha: float
     log_evidence: float
     white_step: int
@@ -112,7 +111,7 @@ class Inferrer:
             levels = np.ones(len(parts))
         unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
 
-        mixture, length = white, 0.0
+        mixture, correlation = white, None
         ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
@@ -124,21 +123,22 @@ class Inferrer:
                     "neighbouring residuals are correlated, and no correlation is fitted to what "
                     "Dask holds; give the readings in memory, or noise_std if they are independent"
                 )
-        elif may_correlate and suspect and not ruled_out:
-            mixture, length, ruled_out = self._correlate(white)
+        elif may_correlate:
+            best, ruled_out = self._correlate(Candidate(None, white, parts[0]), suspect)
+            correlation, mixture, _ = best
         if alone:
             levels = np.sqrt(mixture.of(lambda fit: fit.noise_variance)).reshape(1)
         return Inference(
             mixture,
             levels,
-            length,
+            correlation,
             alpha,
             -mixture.deviance / 2 + sum(map(self._change_of_measure, self.noises, parts)),
             white.best_step,
             ruled_out,
             unfinished,
             is_lost=pattern > _CLEAR
-            and not (unfinished or length)
+            and not (unfinished or correlation)
             and white.best_step == LOWEST_STEP,
         )
 
@@ -217,33 +217,22 @@ class Inferrer:
             levels = np.maximum(levels * factors, 1e-10 * sizes * unknown)
         return mixture, levels
 
-    def _correlate(self, white: Average) -> tuple[Average, float, bool]:
-        """The best exponential correlation of the noise, if the evidence clearly prefers one.
-
-        Gives the mixture, the length, and whether correlation is ruled out beyond doubt.
-        """
-        space = self.noises[0].space
-        if not _is_series(space) or not np.diff(space.t[space.order]).all():
-            return white, 0.0, True
-        tried: dict[float, tuple[Average, Reduced]] = {}
-        last, lowest = white, white.plain_deviance
-        for share in _CORRELATION_LENGTHS:
-            length = share * float(np.ptp(space.t))
-            reduced = self._reduce(
-                0, replace(self.noises[0], length=length).whitener(self.lowering)
-            )
-            last = self._mix(reduced, True, last.best_step, screen=True)
-            tried[length], lowest = (last, reduced), min(lowest, last.plain_deviance)
-            if last.plain_deviance > lowest + _HOPELESS:
-                break  # longer ones are worse still
-        # Too short a length leaves slow noise to the unknown, so the longest that fits wins.
-        least = min(own.plain_deviance for own, _ in tried.values())
-        length = max(own for own in tried if tried[own][0].plain_deviance < least + SIGNIFICANT)
-        best, reduced = tried[length]
-        if (gain := white.plain_deviance - best.plain_deviance) > 0:
-            best = self._mix(reduced, True, best.best_step)
-            gain = white.deviance - best.deviance
-        return (best, length, False) if gain > SIGNIFICANT else (white, 0.0, gain < -_HOPELESS)
+    def _correlate(self, white: Candidate, suspect: bool) -> tuple[Candidate, bool]:
+        """The noise that is believed, and whether correlation is ruled out beyond doubt."""
+        noise = self.noises[0]
+        if not _is_series(noise.space) or not np.diff(noise.space.t[noise.space.order]).all():
+            return white, True
+        trials = Trials(
+            noise.space,
+            lambda own: self._reduce(0, replace(noise, correlation=own).whitener(self.lowering)),
+            lambda readings, start, screen: self._mix(readings, True, start, screen),
+        )
+        # Where the unknown is read directly, its own finer features look just like such noise.
+        is_indirect = not any(len(belief.sites) for belief in self.model.beliefs)
+        best, ruled_out = white, bool(self.hint and self.hint.is_surely_white)
+        if suspect and not ruled_out:
+            best, ruled_out = trials.rough(white, is_indirect)
+        return trials.smooth(best, white) if is_indirect else best, ruled_out
 
     def _pattern(self, mixture: Average, part: Reduced) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""

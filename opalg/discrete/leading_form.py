@@ -121,10 +121,9 @@ class LeadingForm(Form):
         return error / (norm(z) or 1)
 
     def _filtered(self, solver: Solver) -> Array:
-        """All of T*y that lies beyond V counts as one more singular vector."""
+        """All of T*y that lies beyond V counts as one more singular vector, of a tiny value."""
         along, rest = self._split(self._beyond)
-        size, last = norm(rest), EPSILON * self.spectrum[-1]
-        values = np.append(self.spectrum, last + size**2 / (self.remainder or 1))
+        size, values = norm(rest), np.append(self.spectrum, EPSILON * self.spectrum[-1])
         found = solver(
             values, np.append(self.projections, 0) + np.append(along, size) / values**0.5
         )

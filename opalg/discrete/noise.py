@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,7 +98,47 @@ class Exponential(Whitener):
         return np.asarray((block[1:] - memory * block[:-1]) / innovation)
 
 
-class Correlated(Whitener):
+class Dense(Whitener):
+    """By a `matrix`, which takes all the rows at once."""
+
+    matrix: Array
+
+    def regroup(self, blocks: Iterator[slice]) -> Iterator[Rows]:
+        return iter([ALL])
+
+    def __call__(self, block: Array, rows: Rows) -> Array:
+        return np.asarray(self.matrix @ block)
+
+    def as_map(self) -> Any:
+        return maps.as_map(self.matrix)
+
+    def _from_spectrum(self, values: Array, vectors: Array, std: Array) -> None:
+        """That of the correlation matrix."""
+        self.matrix = adjoint_of(vectors / np.sqrt(values)) / std
+        self.log_det = float(np.log(values).sum() + 2 * np.log(std).sum())
+
+
+class PartlyWhite(Dense):
+    def __init__(self, correlations: Array, std: Array, white: float) -> None:
+        self.std, (values, vectors) = std, positive_spectrum(correlations)
+        self._from_spectrum(white + (1 - white) * values, vectors, std)
+
+
+class Correlation(NamedTuple):
+    """exp(−r/length), or if it `is_smooth` exp(−r²/(2 length²)); but the share `white` has none."""
+
+    length: float
+    white: float = 0.0
+    is_smooth: bool = False
+
+    def whitener(self, points: Points, std: Array) -> Whitener:
+        if not self.white:
+            return Exponential(points, std, self.length)
+        r = np.abs(np.subtract.outer(points.t, points.t)) / self.length
+        return PartlyWhite(np.exp(-(r**2) / 2 if self.is_smooth else -r), std, self.white)
+
+
+class Correlated(Dense):
     """Any covariance. One that has no inverse is shifted by 1e-8 of its norm, unless α is given."""
 
     def __init__(self, covariance: Array, alpha: float, compact: bool) -> None:
@@ -122,17 +162,7 @@ class Correlated(Whitener):
         values, vectors = positive_spectrum(shifted / std / std[:, np.newaxis])
         self._is_singular = values[0] <= _SINGULAR * values[-1]
         values = np.maximum(values, self.alpha / std.max() ** 2 or _SINGULAR)
-        self.matrix = adjoint_of(vectors / np.sqrt(values)) / std
-        self.log_det = float(np.log(values).sum() + 2 * np.log(std).sum())
-
-    def regroup(self, blocks: Iterator[slice]) -> Iterator[Rows]:
-        return iter([ALL])
-
-    def __call__(self, block: Array, rows: Rows) -> Array:
-        return np.asarray(self.matrix @ block)
-
-    def as_map(self) -> Any:
-        return maps.as_map(self.matrix)
+        self._from_spectrum(values, vectors, std)
 
 
 class Deferred(Whitener):
@@ -156,14 +186,14 @@ class Relative:
 class Noise:
     """The noise of one equation: the `std` of each value or a fused `cov`, or neither.
 
-    `known` says that its level was given, and `length` is that of an exponential correlation.
+    `known` says that its level was given, and `correlation` is one that was fitted.
     """
 
     space: Space
     std: Array | None
     cov: Operator | None
     known: bool
-    length: float = 0.0
+    correlation: Correlation | None = None
 
     def at_level(self, level: float) -> "Noise":
         """Known noise with `level` times the sd, which is 1 where none was given."""
@@ -185,9 +215,9 @@ class Noise:
         if self.cov is not None:
             compact = not is_finite(self.space) and smooths(self.cov)
             return Correlated(lowering.matrix(self.cov), alpha, compact)
-        if self.length:
+        if self.correlation:
             assert isinstance(self.space, Points)
-            return Exponential(self.space, self._deviations(lowering), self.length)
+            return self.correlation.whitener(self.space, self._deviations(lowering))
         return Independent(self._deviations(lowering), alpha)
 
     def extremes(self, lowering: Lowering) -> Array:
@@ -195,7 +225,7 @@ class Noise:
         if is_partitioned(self.space):
             stds = np.ravel(1.0 if self.std is None else sample_of(self.std))
         else:
-            stds = self._deviations(lowering) * (np.nan if self.length else 1)
+            stds = self._deviations(lowering) * (np.nan if self.correlation else 1)
         return np.array([stds.min(), stds.max()])
 
     def _deviations(self, lowering: Lowering) -> Array:

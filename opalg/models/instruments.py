@@ -105,7 +105,7 @@ class _Scores(NamedTuple):
 
     def powers(self, degrees: slice, z: Array) -> Array:
         scores = ((z @ self.direction).clip(*self.ends) - self.mean) / self.std
-        return np.asarray(hermevander(scores, degrees.stop - 1))[:, degrees]
+        return np.asarray(hermevander(scores, degrees.stop - 1)[:, degrees])
 
 
 def powers(values: Array, degree: int) -> Array:
