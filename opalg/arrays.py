@@ -1,8 +1,9 @@
 """Numbers as users hold them, turned into clean arrays or refused with a reason."""
 
 import datetime
+import math
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias, TypeGuard
 
@@ -24,10 +25,10 @@ def require_room(count: float, what: str, most: int = MOST_VALUES) -> None:
         raise LimitError(f"{what} would take {count:.2g} numbers, and the limit is {most:.2g}")
 
 
-def as_array(data: object, what: str, *, real: bool = False) -> Array:
+def as_array(data: object, what: str, *, real: bool = False, empty: bool = False) -> Array:
     """A read-only copy of `data` in double precision. `what` names it in errors."""
-    array = _as_numbers(data, what)
-    if array.size == 0:
+    array = as_numbers(data, what)
+    if array.size == 0 and not empty:
         raise DataError(f"{what}: there are no values; give at least one")
     if real and np.iscomplexobj(array):
         raise DataError(f"{what} must be real, not complex")
@@ -66,6 +67,13 @@ def as_real(value: object, what: str) -> float:
     return float(array)
 
 
+def as_end(value: object, what: str) -> float:
+    """One real number, which may be infinite."""
+    if isinstance(value, float | np.floating) and math.isinf(value):
+        return float(value)
+    return as_real(value, what)
+
+
 def as_positive(value: object, what: str) -> float:
     """One finite number above zero."""
     number = as_real(value, what)
@@ -82,7 +90,7 @@ def as_count(value: object, what: str, least: int = 1) -> int:
     return int(number)
 
 
-def as_scalar(value: object) -> complex | None:
+def as_scalar(value: object, what: str = "a scalar factor") -> complex | None:
     """`value` as a finite float or complex, or None if it is no number at all."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
@@ -90,8 +98,30 @@ def as_scalar(value: object) -> complex | None:
         return float(value)
     if not isinstance(value, numbers.Number):
         return None
-    number: complex = as_array(value, "a scalar factor").item()
+    number: complex = as_array(value, what).item()
     return number.real if number.imag == 0 else number
+
+
+def as_pair(value: Any, what: str, example: str = "(0, None)") -> tuple[Any, Any]:
+    """The two ends of a range, whatever each of them is."""
+    if not isinstance(value, list | tuple) and np.ndim(value):
+        array = np.asanyarray(value)
+        value = list(array.ravel() if array.size == 2 else array)
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise DataError(f"{what} must be a pair (low, high), such as {example}, not {value!r:.40}")
+    return value[0], value[1]
+
+
+def as_name(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise DataError(f"the name of {what} must be a string, not {value!r:.40}")
+    return value
+
+
+def require_one_of(value: object, options: Sequence[object], what: str) -> None:
+    if not isinstance(value, Hashable) or value not in options:
+        listed = ", ".join(getattr(own, "__name__", repr(own)) for own in options)
+        raise DataError(f"{what} must be one of {listed}; not {value!r:.40}")
 
 
 def as_generator(rng: Any) -> np.random.Generator:
@@ -125,13 +155,16 @@ def _is_plain(value: object) -> TypeGuard[float]:
     return isinstance(value, (int, float)) and abs(value) < 1e308
 
 
-def _as_numbers(data: Any, what: str) -> Array:
+def as_numbers(data: Any, what: str) -> Array:
+    """A copy in double precision, with NaN for whatever is missing."""
     try:
         raw = np.asarray(data)
     except ValueError as error:
         if isinstance(error, DataError):
             raise
         raise DataError(f"{what}: the rows differ in length; give a regular array") from error
+    if raw.dtype.kind in "US":  # one stray word turns a whole list to text
+        raw = np.asarray(data, dtype=object)
     if raw.dtype.kind not in "biufc":
         raw = np.array([_as_number(item, what) for item in raw.flat]).reshape(raw.shape)
     array = raw.astype(complex if np.iscomplexobj(raw) else float, order="C")
@@ -149,7 +182,10 @@ def _as_number(item: Any, what: str) -> complex:
     if item is None or type(item).__name__ == "NAType":  # pandas' missing value
         return np.nan
     if not isinstance(item, numbers.Number | np.bool_):
-        raise DataError(f"{what} must be numeric, but holds {type(item).__name__} {item!r:.40}")
+        raise DataError(
+            f"{what} must be numeric, but holds {type(item).__name__} {item!r:.40}; "
+            "convert it to numbers"
+        )
     number = complex(item)  # type: ignore[arg-type]
     return narrowed(number)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array
-from opalg.errors import SpaceError
+from opalg.errors import DataError, SpaceError
 from opalg.spaces import L2, Box, Finite, Grid, Tensor, grid_points
 
 if TYPE_CHECKING:
@@ -21,7 +21,10 @@ _RESOLUTION, _PIXELS = 2000, 400
 def axes(ax: Axes | None) -> Axes:
     """`ax`, or those of a new figure."""
     import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
 
+    if not isinstance(ax, Axes | None):
+        raise DataError(f"ax must be one of Matplotlib's Axes, or None, not {type(ax).__name__}")
     return ax or plt.subplots(layout="constrained")[1]
 
 

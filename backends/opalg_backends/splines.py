@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array, as_count
 from opalg.caching import cached_property
@@ -96,7 +97,7 @@ class SplineBasis(Embedded):
             matrix = np.zeros((len(own), order, len(own) + self.degree))
             for index, block in enumerate(own):
                 matrix[index, :, index : index + order] = block
-            segments.append(np.linalg.qr(matrix.reshape(len(own) * order, -1))[0])
+            segments.append(interruptible.qr(matrix.reshape(len(own) * order, -1))[0])
         return segments[0] if len(segments) == 1 else scipy.sparse.block_diag(segments, "csr")
 
     def at(self, points: Array) -> Array:

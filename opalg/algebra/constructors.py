@@ -107,7 +107,8 @@ def evaluation(X: Space, t: ArrayLike | Finite, *, name: str | None = None) -> O
 
 def functional(g: VectorLike, X: Space, *, name: str | None = None) -> Operator:
     """f ↦ ⟨f, g⟩, into `Euclidean(1)`."""
-    return columns([g], X, name=name).H
+    X = as_space(X, "X")
+    return columns([g if capture(g)[1] else as_vector(g, X, "g")], X, name=name).H
 
 
 def columns(vectors: Iterable[VectorLike], Y: Space, *, name: str | None = None) -> Operator:
@@ -188,7 +189,11 @@ def block(rows: Sequence[Sequence[Operator | int | None]], *, name: str | None =
     if not shaped or len({len(row) for row in rows}) != 1 or not rows[0]:
         raise DataError("block needs rows of equal length, as in block([[A, B], [C, D]])")
     for entry in (entry for row in rows for entry in row):
-        if not isinstance(entry, Operator) and entry is not None and as_scalar(entry) != 0:
+        if (
+            not isinstance(entry, Operator)
+            and entry is not None
+            and as_scalar(entry, "a block") != 0
+        ):
             raise DataError(f"a block must be an operator, None or 0, not {entry!r:.40}")
     codomains = [_shared(row, "codomain", f"row {i}") for i, row in enumerate(rows)]
     domains = [

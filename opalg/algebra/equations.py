@@ -11,10 +11,11 @@ import numpy as np
 
 from opalg.algebra.constructors import block
 from opalg.algebra.expression import Displayed, Expression
-from opalg.algebra.operators import Identity, Operator, Zero, scaled, total
+from opalg.algebra.operators import Identity, Operator, Zero, as_operator, scaled, total
 from opalg.algebra.scalars import Scalar
 from opalg.algebra.structure import takes_coefficients
 from opalg.algebra.vectors import Vector, as_vector
+from opalg.arrays import as_name, require_one_of
 from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.spaces import Space, as_space, direct_sum, require_match
@@ -96,9 +97,9 @@ class Unknown(LinearForm):
 
 def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
     """A new unknown in `X`. It is real unless `dtype=complex`."""
-    if dtype not in (float, complex, np.float64, np.complex128):
-        raise DataError(f"the dtype of an unknown must be float or complex, not {dtype!r}")
-    return Unknown(as_space(X, "X"), np.dtype(dtype).kind == "c", name, uuid.uuid4())
+    require_one_of(dtype, (float, complex, np.float64, np.complex128), "the dtype of an unknown")
+    is_complex = np.dtype(dtype).kind == "c"
+    return Unknown(as_space(X, "X"), is_complex, as_name(name, "an unknown"), uuid.uuid4())
 
 
 @immutable
@@ -207,12 +208,8 @@ class System:
 
 def require_operator(A: object, space: Space, what: str) -> None:
     """Raise unless `A` can act on `what`, which lies in `space`."""
-    if not isinstance(A, Operator):
-        raise DataError(
-            f"only an operator can act on {what}, not {type(A).__name__}; "
-            "wrap an array in matrix(...)"
-        )
-    require_match(A.domain, space, "apply an operator outside its domain")
+    domain = as_operator(A, f"what acts on {what}").domain
+    require_match(domain, space, "apply an operator outside its domain")
 
 
 def _difference(left: Vector | None, right: Vector | None, space: Space) -> Vector:

@@ -7,7 +7,6 @@ operators on `Euclidean(1)`, so every later pass has only operators to think abo
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -61,7 +60,7 @@ from opalg.kernels import separation
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
 from opalg.spaces import L2, Box, Euclidean, Finite, Hilbert, Tensor, atoms, components
-from opalg.tracing import Formula, Traced
+from opalg.tracing import Traced
 from opalg.tracing.derivative import is_differentiable, slope
 
 COEFFICIENT = Euclidean(1)  # the domain of a vector that is taken as an operator
@@ -218,12 +217,8 @@ def _differentiated(vector: Vector, derivative: Derivative) -> Vector | None:
             return None
         if any(space.a < -kink.c < space.b for kink in features(function).kinks):
             return None
-        vector = as_vector(partial(_slope_in_coordinate, function.formula, space.log), space)
+        vector = as_vector(partial(slope, function.formula, log=space.log), space)
     return vector
-
-
-def _slope_in_coordinate(formula: Formula, log: bool, s: Any) -> Any:
-    return slope(formula, s) * s if log else slope(formula, s)
 
 
 def _sampled(reading: Operator, operator: Operator) -> Operator | None:

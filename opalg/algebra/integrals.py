@@ -1,7 +1,7 @@
 """The public ways to make an integral operator."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from opalg.algebra.constructors import evaluation, located, periods_of
 from opalg.algebra.operators import Integral, Operator, Radon
 from opalg.algebra.pending import pending
-from opalg.arrays import as_array, as_scalar
+from opalg.arrays import as_array, as_pair, as_scalar
 from opalg.errors import DataError, SpaceError
 from opalg.kernels.covariances import Matern
 from opalg.kernels.derived import in_logarithms, lagged, limited
@@ -44,9 +44,7 @@ def integral(
         return Integral(X, Y, _kernel(k, X, Y), isinstance(k, Matern) and X == Y, name=name)
     if X.dimension or Y.dimension:
         raise SpaceError(f"limits need ordered locations, which {X} and {Y} do not both have")
-    if not isinstance(limits, Sequence | np.ndarray) or len(limits) != 2:
-        raise DataError(f"limits must be a pair (lower, upper), not {limits!r:.40}")
-    lower, upper = _limit(limits[0], -math.inf), _limit(limits[1], math.inf)
+    lower, upper = map(_limit, as_pair(limits, "limits"), (-math.inf, math.inf))
     return Integral(X, Y, limited(_kernel(k, X, Y), lower, upper), name=name)
 
 
@@ -91,7 +89,7 @@ def convolution(
     response: Function | Samples
     if isinstance(g, tuple | list) and len(g) == 2:
         response = Samples.of(g[0], g[1], periods, at_points=isinstance(X, Finite))
-    elif callable(g) or as_scalar(g) is not None:
+    elif callable(g) or as_scalar(g, "the response") is not None:
         response = as_function(g, (X.dimension,), "the response")
     else:
         raise DataError("the response must be a function of the lag, or a pair (lags, values)")
@@ -153,7 +151,7 @@ def _kernel(k: KernelLike, X: _Located, Y: _Located) -> Function:
 
 
 def _limit(limit: Limit, absent: float) -> Function | None:
-    if limit is None or (isinstance(limit, float) and limit == absent):
+    if limit is None or (isinstance(limit, float | np.floating) and limit == absent):
         return None
     return as_function(limit, (0,), "each limit")
 
@@ -165,5 +163,4 @@ def _chord(x: Any, r: Any) -> Any:
 
 def _per_measure(X: L2, kernel: Callable[[Any, Any], Any], t: Any, s: Any) -> Any:
     """The kernel that has the same integral in the measure of `X` as this one has in ds."""
-    values = kernel(t, s) * s if X.log else kernel(t, s)
-    return values / X.weight(s) if X.weight else values
+    return kernel(t, s) if X.is_uniform else kernel(t, s) * X.length_per_measure(s)

@@ -14,7 +14,7 @@ from opalg.algebra.expression import Expression
 from opalg.algebra.rope import Rope
 from opalg.algebra.scalars import Real, Scalar
 from opalg.algebra.vectors import Applied, Vector, VectorLike, as_vector
-from opalg.arrays import Array
+from opalg.arrays import Array, as_name, blocks
 from opalg.caching import cached_property
 from opalg.errors import DataError
 from opalg.spaces import L2, Box, Finite, Grid, Space, require_match
@@ -24,8 +24,11 @@ from opalg.values import immutable, postorder
 if TYPE_CHECKING:
     from opalg.algebra.equations import LinearForm
 
+T = TypeVar("T")
+
 # Two chains longer than this are not merged, or doubling a chain n times would take 2ⁿ steps.
 LONG = 64
+_TERM = "a term beside an operator, unless it is a number,"
 
 
 def _inferred(name: str, meaning: str) -> property:
@@ -50,6 +53,10 @@ class Operator(Expression["Operator"]):
     name: str | None = field(default=None, compare=False, kw_only=True)
 
     __array_ufunc__ = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None:
+            as_name(self.name, "an operator")
 
     is_self_adjoint = _inferred("self_adjoint", "A* = A")
     is_positive = _inferred("positive", "A* = A and ⟨Af, f⟩ ≥ 0")
@@ -100,21 +107,21 @@ class Operator(Expression["Operator"]):
             if scalar == 0:
                 return self
             other = scaled(scalar, Identity(self.domain, self.domain))
-        if not isinstance(other, Operator):
-            return NotImplemented
+        other = as_operator(other, _TERM)
         require_match(self.domain, other.domain, "add operators with different domains")
         require_match(self.codomain, other.codomain, "add operators with different codomains")
         return total(self, other)
 
     def __radd__(self, other: Scalar) -> Operator:
-        if (scalar := scalars.coerce(other)) is None:
-            return NotImplemented
-        if scalar == 0:  # lets the built-in `sum` start
-            return self
+        if (
+            scalar := scalars.coerce(other)
+        ) is None or scalar == 0:  # 0 lets the built-in `sum` start
+            return self + other
         return scaled(scalar, Identity(self.domain, self.domain)) + self
 
     def __sub__(self, other: Operator | Scalar) -> Operator:
-        return self + -other
+        scalar = scalars.coerce(other)
+        return self + -(as_operator(other, _TERM) if scalar is None else scalar)
 
     def __rsub__(self, other: Scalar) -> Operator:
         return (-self).__radd__(other)
@@ -254,6 +261,10 @@ class Block(Operator):
 
     rows: tuple[tuple[Operator, ...], ...]
 
+    def in_rows(self, items: Sequence[T]) -> list[list[T]]:
+        """An item for each of the children, laid out as those are."""
+        return [list(items[row]) for row in blocks(len(items), len(self.rows[0]))]
+
 
 @immutable
 class Chain(Operator):
@@ -345,6 +356,15 @@ Unary = Scaled | Adjoint | Power | FunctionOf | Filtered
 C = TypeVar("C", Sum, Product)
 
 
+def as_operator(A: object, what: str = "A") -> Operator:
+    """`A` itself, once it is known to be one."""
+    if not isinstance(A, Operator):
+        raise DataError(
+            f"{what} must be an operator, not {type(A).__name__}; wrap an array in matrix(...)"
+        )
+    return A
+
+
 def product(*operators: Operator) -> Operator:
     """The product of operators whose spaces are known to match."""
     return _chained(Product, operators, operators[-1].domain, operators[0].codomain)
@@ -410,9 +430,7 @@ def with_children(operator: Operator, new: Sequence[Operator]) -> Operator:
     if isinstance(operator, Kron):
         return replace(operator, factors=tuple(new))
     if isinstance(operator, Block):
-        width = len(operator.rows[0])
-        rows = (tuple(new[start : start + width]) for start in range(0, len(new), width))
-        return replace(operator, rows=tuple(rows))
+        return replace(operator, rows=tuple(map(tuple, operator.in_rows(new))))
     assert isinstance(operator, Unary)
     return replace(operator, operator=new[0])
 

@@ -118,10 +118,7 @@ class Printer:
             case nodes.Power():
                 return self.power(below[0], node.exponent)
             case nodes.Block():
-                width = len(node.rows[0])
-                return Text(
-                    self.block([texts[i : i + width] for i in range(0, len(texts), width)]), ATOM
-                )
+                return Text(self.block(node.in_rows(texts)), ATOM)
             case nodes.Kron():
                 return self.kron(below)
             case nodes.FunctionOf():

@@ -6,8 +6,7 @@ import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from opalg.arrays import as_scalar, narrowed
-from opalg.errors import DataError
+from opalg.arrays import as_name, as_scalar, narrowed
 
 if TYPE_CHECKING:
     import sympy
@@ -20,9 +19,7 @@ def scalar(name: str, **assumptions: bool) -> sympy.Symbol:
     """A placeholder for a number. It is complex unless `real=True`, `positive=True` or the like."""
     import sympy
 
-    if not isinstance(name, str):
-        raise DataError(f"the name of a scalar must be a string, not {name!r}")
-    return sympy.Symbol(name, **({"complex": True} | assumptions))
+    return sympy.Symbol(as_name(name, "a scalar"), **({"complex": True} | assumptions))
 
 
 def is_symbolic(value: object) -> bool:

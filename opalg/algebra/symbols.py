@@ -7,6 +7,7 @@ from typing import Any
 from opalg.algebra.operators import FunctionOf, HilbertScale, Operator, Symbol
 from opalg.algebra.properties import contradiction, knows
 from opalg.algebra.scalars import is_symbolic
+from opalg.arrays import as_name
 from opalg.errors import DataError, PropertyError, SpaceError
 from opalg.spaces import L2, Hilbert, Space, as_space, require_match
 from opalg.tracing import Traced, as_function
@@ -28,8 +29,7 @@ def symbol(
 
     Nothing is assumed of it but what is declared here, and what follows from that.
     """
-    if not isinstance(name, str):
-        raise DataError(f"the name of a symbol must be a string, not {name!r}")
+    name = as_name(name, "a symbol")
     claims = {"positive": positive, "self_adjoint": self_adjoint, "compact": compact}
     claims |= {"bounded": bounded, "injective": injective, "invertible": invertible}
     declared = tuple((claim, bool(value)) for claim, value in claims.items() if value is not None)

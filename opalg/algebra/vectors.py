@@ -262,7 +262,7 @@ def as_vector(values: object, space: Space, what: str = "the vector") -> Vector:
         mixed = "its factors must all be finite, or all be intervals"
         remedy = "bind its symbols with .subs first" if abstract else mixed
         raise SpaceError(f"{what} cannot be given in {space}; {remedy}")
-    if not callable(values) and as_scalar(values) is None:
+    if not callable(values) and as_scalar(values, what) is None:
         raise DataError(
             f"{what} must be a function or a number to lie in {space}; for readings at "
             "locations t, put evaluation(X, t) in front of the operator"
@@ -276,7 +276,7 @@ def _at_rows(function: Function, t: Array) -> Array:
 
 def _split(values: object, space: DirectSum, what: str) -> Sequence[object]:
     """One entry for each part, from a number, a tuple of parts or all the values in a row."""
-    if as_scalar(values) is not None:
+    if as_scalar(values, what) is not None:
         return [values] * len(space.parts)
     if isinstance(values, list | tuple) and len(values) == len(space.parts):
         return values

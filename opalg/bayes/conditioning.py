@@ -78,11 +78,7 @@ class Fit:
         is_sized = all(term.unit for term in terms if term.scaled)
         # Terms share one amplitude, so each is first given an equal say in the data.
         self._units = [
-            1.0
-            if not term.scaled
-            else term.unit
-            if is_sized and term.unit
-            else 1 / (norm(block) or 1)
+            ((is_sized and term.unit) or 1 / (norm(block) or 1)) if term.scaled else 1.0
             for block, term in zip(self._layout.with_prior, terms, strict=True)
         ]
         blocks, fit_amplitude = self._layout.blocks(self._units), any(term.scaled for term in terms)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from opalg.bayes.lengths import SIGNIFICANT, Average
-from opalg.discrete.noise import Correlation
 from opalg.discrete.reduction import Reduced
+from opalg.discrete.whitening import Correlation
 from opalg.spaces import Points
 
 _HOPELESS = 40.0  # in −2 log evidence

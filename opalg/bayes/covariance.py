@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.operators import Integral, Operator
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks
@@ -102,7 +103,7 @@ class _Kernel(Described):
 
 def _condensed(table: Array, signs: Array) -> tuple[Array, Array]:
     """As few columns as give the same signed sum."""
-    orthonormal, triangle = np.linalg.qr(table)
-    values, vectors = np.linalg.eigh(triangle * signs @ triangle.conj().T)
+    orthonormal, triangle = interruptible.qr(table)
+    values, vectors = interruptible.eigh(triangle * signs @ triangle.conj().T)
     kept = np.abs(values) > 1e-17 * np.abs(values).max(initial=0)
     return orthonormal @ (vectors * np.sqrt(np.abs(values)))[:, kept], np.sign(values[kept])

@@ -10,7 +10,7 @@ import scipy
 from opalg.algebra.captured import with_values
 from opalg.algebra.expression import Displayed
 from opalg.algebra.scalars import is_symbolic
-from opalg.arrays import as_real
+from opalg.arrays import as_pair, as_real
 from opalg.bayes.priors import Prior
 from opalg.bayes.result import Posterior
 from opalg.discrete.noise import Relative
@@ -171,8 +171,7 @@ def _ranges(fit: Any) -> list[_Range]:
         raise DataError("fit must be a dict from scalars to ranges, as in {scalar('g'): (1, 1e6)}")
     ranges = []
     for symbol, ends in fit.items():
-        if np.shape(ends) != (2,):
-            raise DataError(f"the range of {symbol} must be a pair (low, high), not {ends!r:.40}")
+        ends = as_pair(ends, f"the range of {symbol}", "(1, 1e6)")
         low, high = (as_real(end, f"each end of the range of {symbol}") for end in ends)
         if not low < high:
             raise DataError(f"the range of {symbol} is empty; it needs low < high")

@@ -21,7 +21,7 @@ from opalg.discrete.change import ratio
 from opalg.discrete.condensation import VERY_MANY_READINGS
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Correlation, Noise, Whitener, value_scales
+from opalg.discrete.noise import Noise, value_scales
 from opalg.discrete.partitions import is_partitioned
 from opalg.discrete.reduction import (
     Reduced,
@@ -30,6 +30,7 @@ from opalg.discrete.reduction import (
     reduce_readings,
     split_columns,
 )
+from opalg.discrete.whitening import Correlation, Whitener
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
 
@@ -115,7 +116,7 @@ class Inferrer:
         ruled_out = bool(self.hint and self.hint.is_surely_white)
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
-        suspect = pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count
+        suspect = bool(pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count)
         may_correlate = alone and self.correlate and not unfinished
         if self.lowering.survey.is_partitioned:
             if may_correlate and pattern > telling:

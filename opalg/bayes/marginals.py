@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.arrays import Array, blocks
 from opalg.caching import cached_property
 from opalg.discrete.linalg import pivoted_root
@@ -128,7 +129,7 @@ class Normal(Marginal):
     def root(self) -> Array:
         """The spread, with no more columns than rows."""
         wide = self.spread.shape[1] > len(self.spread)
-        return np.asarray(np.linalg.qr(self.spread.T, mode="r")).T if wide else self.spread
+        return np.asarray(interruptible.qr(self.spread.T, mode="r")).T if wide else self.spread
 
 
 @dataclass(frozen=True)

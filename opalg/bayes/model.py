@@ -54,7 +54,7 @@ class Belief:
         self.sites = direct_sites(self.column)
         self.mean: Vector | None = None
         self.covariance: Operator | None = None
-        if isinstance(prior, Gaussian | Smooth) and as_scalar(prior.mean) != 0:
+        if isinstance(prior, Gaussian | Smooth) and as_scalar(prior.mean, "the prior's mean") != 0:
             self.mean = as_vector(prior.mean, x.space, "the prior's mean")
         if isinstance(prior, Gaussian):
             self.covariance = as_covariance(prior.cov, x.space, "the prior's covariance")

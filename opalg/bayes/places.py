@@ -36,8 +36,10 @@ class Places:
             fractions = np.linspace(0, 1, _GRID[max(space.dimension - 1, 0)])
             axes = [axis.spread(fractions) for axis in atoms(space) if isinstance(axis, L2)]
             t = grid_points(axes) if space.dimension else axes[0]
-        is_checked = not (isinstance(space, Finite) or (anywhere and np.size(t)))
-        given = space.inside(t) if is_checked else as_array(t, "the locations", real=True)  # type: ignore[union-attr]
+        if isinstance(space, Finite) or anywhere:
+            given = as_array(t, "the locations", real=True, empty=anywhere)
+        else:
+            given = space.inside(t)
         if space.dimension and given.shape[-1:] != (space.dimension,):
             raise DataError(f"locations in {space} need a row of {space.dimension} numbers each")
         shape = given.shape[:-1] if space.dimension else given.shape

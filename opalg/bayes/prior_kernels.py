@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks, scattered
 from opalg.errors import IllPosedError
 from opalg.spaces import L2
-from opalg.tracing import Formula, Traced, as_function
+from opalg.tracing import Traced, as_function
 from opalg.tracing.derivative import is_differentiable, slope
 
 _ENTRIES_AT_ONCE = 1 << 15
@@ -82,11 +81,6 @@ def differentiated(covariance: Operator, left: int, right: int) -> Operator:
     assert isinstance(covariance.domain, L2)
     for argument in [0] * left + [1] * right:
         assert isinstance(kernel, Traced)
-        along = partial(_slope, kernel.formula, argument, covariance.domain.log)
+        along = partial(slope, kernel.formula, argument=argument, log=covariance.domain.log)
         kernel = as_function(along, (0, 0), "the kernel")
     return replace(covariance, kernel=kernel, positive=False)
-
-
-def _slope(formula: Formula, argument: int, log: bool, *points: Any) -> Any:
-    found = slope(formula, *points, argument=argument)
-    return found * points[argument] if log else found

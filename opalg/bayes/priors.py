@@ -10,7 +10,15 @@ from opalg.algebra.captured import capture
 from opalg.algebra.integrals import covariance
 from opalg.algebra.operators import Operator
 from opalg.algebra.vectors import Vector, VectorLike
-from opalg.arrays import Array, as_array, as_generator, as_positive, as_scalar
+from opalg.arrays import (
+    Array,
+    as_array,
+    as_count,
+    as_generator,
+    as_positive,
+    as_scalar,
+    require_one_of,
+)
 from opalg.bayes.guides import Guide
 from opalg.bayes.ladder import Rung, default_covariance, default_length
 from opalg.bayes.prior_draws import Sampler
@@ -36,7 +44,7 @@ class Gaussian(Prior):
         """A random vector. Of a rough function, `.error` says how much detail is left out."""
         sampler = self._sampler
         shift = sampler.draw(as_generator(rng))
-        return shift if as_scalar(self.mean) == 0 else shift + self.mean
+        return shift if as_scalar(self.mean, "the prior's mean") == 0 else shift + self.mean
 
     @cached_property
     def _sampler(self) -> Sampler:
@@ -79,10 +87,9 @@ class Smooth(Prior):
     guide: Guide | None = None
 
     def __post_init__(self) -> None:
-        if self.trend not in (None, 0, 1):
-            raise DataError(
-                f"trend must be None, 0 (a level) or 1 (a line), not {self.trend!r:.40}"
-            )
+        if self.trend is not None:
+            vars(self)["trend"] = as_count(self.trend, "trend", least=0)
+            require_one_of(self.trend, (None, 0, 1), "trend")
         if self.spread is not None:
             vars(self)["spread"] = as_positive(self.spread, "spread")
         if self.lengths is not None and not capture(self.lengths)[1]:

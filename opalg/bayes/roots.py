@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.operators import Integral, Operator
 from opalg.algebra.traversal import walk
 from opalg.arrays import Array, blocks, split_by
@@ -124,7 +125,7 @@ class Root:
         seen = self._extended(view)
         joint = view.covariance_with(self.covariance, view)
         scales = _scales(joint, view).clip(np.finfo(float).tiny ** 0.5)[:, np.newaxis]
-        values, vectors = np.linalg.eigh((joint - seen @ adjoint_of(seen)) / scales / scales.T)
+        values, vectors = interruptible.eigh((joint - seen @ adjoint_of(seen)) / scales / scales.T)
         # The most negative value shows what rounding and quadrature have left in the difference.
         kept = values > max(self.unresolvable, -values[0])
         return Loadings(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.adjoints import adjoint, gram_root
 from opalg.algebra.operators import (
     Filtered,
@@ -60,7 +61,7 @@ def power(lowering: Lowering, node: Power) -> Array:
         matrix = lowering.matrix(base)
         if exponent < 0:
             matrix = lowering.inverse(base) @ np.eye(len(matrix))
-        return np.linalg.matrix_power(matrix, int(abs(exponent)))
+        return interruptible.matrix_power(matrix, int(abs(exponent)))
     if exponent < 0:
         require_bounded_inverse(base)
     spectrum, rounding = _spectrum(lowering, base, f"to have the power {exponent:g}")
@@ -110,7 +111,7 @@ def singular(lowering: Lowering, operator: Operator) -> tuple[Array, Array, Arra
         return found[2], found[1], found[0]
 
     def factor() -> tuple[Array, Array, Array]:
-        left, values, right = np.linalg.svd(lowering.matrix(operator), full_matrices=False)
+        left, values, right = interruptible.svd(lowering.matrix(operator), full_matrices=False)
         return left, _without_rounding(values), adjoint_of(right)
 
     return lowering.once(("svd", operator), factor)
@@ -124,7 +125,7 @@ def _spectrum(lowering: Lowering, operator: Operator, purpose: str) -> tuple[Spe
         matrix = lowering.matrix(core)
         if not is_hermitian(matrix, _SLACK):
             raise PropertyError(f"{purpose}, {operator!r} must be self-adjoint, but it is not")
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = interruptible.eigh(matrix)
         return Spectrum(_without_rounding(values), vectors)
 
     if (root := _root(core)) is None:

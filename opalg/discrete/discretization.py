@@ -10,9 +10,9 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Operator
+from opalg.algebra.operators import Operator, as_operator
 from opalg.algebra.vectors import Vector, VectorLike, as_vector
-from opalg.arrays import Array, as_values
+from opalg.arrays import Array, as_array, as_values
 from opalg.discrete.action import lower_vector
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, Difference
@@ -22,7 +22,7 @@ from opalg.discrete.lowering import MAX_ENTRIES, Lowering
 from opalg.discrete.maps import as_dense, as_map
 from opalg.discrete.refinement import Problem, refine
 from opalg.discrete.structured import SMALL, is_structured, linear
-from opalg.errors import DataError, LimitError, SpaceError
+from opalg.errors import LimitError, SpaceError
 from opalg.spaces import L2, Box, DirectSum, Finite, Space
 
 _Image = Callable[[], Any]
@@ -43,7 +43,8 @@ class Coordinates:
         """The value of each basis function, across, at each location, down."""
         if not isinstance(self.space, L2 | Box):
             raise SpaceError(f"{self.space} is not one space of functions; use .vector(c)")
-        points, dimension = self.space.inside(points), self.space.dimension
+        points = self.space.inside(as_array(points, "the locations"))
+        dimension = self.space.dimension
         basis = self._lowering.functions(self.space)
         inside, within = within_cut(basis, points.reshape((-1, dimension) if dimension else -1))
         return np.asarray(basis.at(inside) * within[:, np.newaxis])
@@ -159,6 +160,4 @@ def discretize(
     Unless the backend has a size, the bases are those in which `A` acts on smooth functions
     to the relative `tol` (default 1e-10).
     """
-    if not isinstance(A, Operator):
-        raise DataError(f"expected an operator, not {type(A).__name__}; see matrix(...)")
-    return refine(_Discretization(A), backend, tol)
+    return refine(_Discretization(as_operator(A)), backend, tol)

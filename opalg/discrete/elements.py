@@ -48,7 +48,7 @@ def within_cut(basis: Basis | TensorBasis, points: Array) -> tuple[Array, Array]
     low, high = np.array([(axis.a, axis.b) for axis in axes]).T
     inside = points.clip(low, high)
     near = np.abs(inside - points) <= 64 * EPSILON * np.abs(points)
-    return inside, near.reshape(len(points), -1).all(axis=1)
+    return inside, near.all(axis=1) if near.ndim > 1 else near
 
 
 def with_error(vector: Vector, error: object) -> Vector:

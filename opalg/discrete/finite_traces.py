@@ -5,6 +5,7 @@ import math
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.algebra.operators import (
     Integral,
     Kron,
@@ -57,16 +58,16 @@ def log_determinant(lowering: Lowering, node: Operator) -> tuple[complex, float]
         parts.append((factor / abs(factor), math.log(abs(factor)), size))
         return math.prod(sign**n for sign, _, n in parts), sum(log * n for _, log, n in parts)
     if lowering.entries(node) <= SMALL:
-        return tuple(np.linalg.slogdet(lowering.matrix(node)))
+        return tuple(interruptible.slogdet(lowering.matrix(node)))
     if found := sparse_factors(lowering, node):
         return (0, -math.inf) if found[1] is None else _of_factors(found[1])
     # det(a + UV) = aⁿ det(1 + VU/a), and VU may be far smaller.
     shift, factor, core = shifted(node)
     if shift and (smaller := _turned(lowering, core)) is not core:
         matrix = lowering.matrix(smaller)
-        sign, log = np.linalg.slogdet(np.eye(len(matrix)) + factor / shift * matrix)
+        sign, log = interruptible.slogdet(np.eye(len(matrix)) + factor / shift * matrix)
         return sign * np.sign(shift) ** size, log + size * math.log(abs(shift))
-    return tuple(np.linalg.slogdet(lowering.matrix(node)))
+    return tuple(interruptible.slogdet(lowering.matrix(node)))
 
 
 def _are_square(node: Kron) -> bool:

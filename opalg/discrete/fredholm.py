@@ -26,7 +26,7 @@ from opalg.algebra.operators import (
     Sum,
 )
 from opalg.algebra.traversal import fold
-from opalg.arrays import Array, blocks
+from opalg.arrays import Array
 from opalg.errors import IllPosedError
 from opalg.spaces import L2, Box, Finite, Space
 
@@ -99,7 +99,7 @@ def _symbol(node: Operator, below: list[Array]) -> Array:
             return np.asarray(q @ adjoint)
         case Block():
             entries = [np.broadcast_to(s, (len(_FRACTIONS), *s.shape[1:])) for s in below]
-            return np.block([entries[row] for row in blocks(len(entries), len(node.rows[0]))])
+            return np.block(node.in_rows(entries))
     return np.zeros(shape)
 
 

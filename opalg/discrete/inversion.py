@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.algebra.operators import Block, Kron, Operator, Sum, unscaled
 from opalg.algebra.properties import knows
 from opalg.algebra.structure import shifted
@@ -142,12 +143,12 @@ class _Iterative:
         rank = min(_STORED_VECTORS // 2 // size, size // 10, 500)
         if min(shift, factor) <= 0 or rank < 10:
             return None
-        sketch = np.linalg.qr(np.random.default_rng(0).normal(size=(size, rank)))[0]
+        sketch = interruptible.qr(np.random.default_rng(0).normal(size=(size, rank)))[0]
         image = factor * (linear(self.lowering, core) @ sketch)
-        values, vectors = np.linalg.eigh(sketch.T @ image)
+        values, vectors = interruptible.eigh(sketch.T @ image)
         kept = values > 1e-12 * values[-1]
         root = image @ (vectors[:, kept] / np.sqrt(values[kept]))
-        vectors, roots, _ = np.linalg.svd(root, full_matrices=False)
+        vectors, roots, _ = interruptible.svd(root, full_matrices=False)
         gains = ((roots[-1] ** 2 + shift) / (roots**2 + shift) - 1)[:, np.newaxis]
 
         def apply(x: Array) -> Array:

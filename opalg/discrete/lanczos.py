@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.arrays import Array, require_room
-from opalg.discrete.linalg import adjoint_of, is_hermitian, leading
+from opalg.discrete.linalg import adjoint_of, beyond_span, is_hermitian, leading
 
 _STORED = 20_000_000  # entries of the basis
 _MOST_STEPS = 400
@@ -33,7 +34,9 @@ def eigenpairs(A: Any, k: int, tol: float) -> Ritz:
 
     def extract(V: Array, W: Array, count: int) -> tuple[Array, Array, tuple[Array, ...], Array]:
         small = adjoint_of(V) @ W
-        values, vectors = (np.linalg.eigh if is_hermitian(small, 1e-11) else np.linalg.eig)(small)
+        values, vectors = (interruptible.eigh if is_hermitian(small, 1e-11) else interruptible.eig)(
+            small
+        )
         order = leading(values, len(values))
         values, vectors = values[order], vectors[:, order]
         wanted = vectors[:, :count]
@@ -49,12 +52,12 @@ def singular_triples(A: Any, k: int, tol: float) -> Ritz:
         return found._replace(vectors=found.vectors[::-1])
 
     def extract(V: Array, W: Array, count: int) -> tuple[Array, Array, tuple[Array, ...], Array]:
-        squares, right = (x[..., ::-1] for x in np.linalg.eigh(adjoint_of(W) @ W))
+        squares, right = (x[..., ::-1] for x in interruptible.eigh(adjoint_of(W) @ W))
         if squares[count - 1] > 1e-3 * squares[0]:  # squaring is far quicker, and costs no digits
             values = np.sqrt(squares.clip(0))
             left = W @ (right[:, :count] / values[:count])
         else:
-            left, values, right = np.linalg.svd(W, full_matrices=False)
+            left, values, right = interruptible.svd(W, full_matrices=False)
             left, right = left[:, :count], adjoint_of(right)
         return values, right, (left,), A.H @ left - V @ (right[:, :count] * values[:count])
 
@@ -65,7 +68,7 @@ def _iterate(A: Any, k: int, tol: float, extract: _Extraction) -> Ritz:
     width = min(k + 3, A.shape[1])
     require_room(6 * width * max(A.shape), f"finding {k} values")
     most = int(np.clip(_STORED // max(A.shape), 3 * width, max(8 * width, 120)))
-    V = np.linalg.qr(np.random.default_rng(0).normal(size=(A.shape[1], width)))[0]
+    V = interruptible.qr(np.random.default_rng(0).normal(size=(A.shape[1], width)))[0]
     W, errors = A @ V, [np.inf]
     for _ in range(_MOST_STEPS):
         values, vectors, others, residuals = extract(V, W, width)
@@ -74,11 +77,11 @@ def _iterate(A: Any, k: int, tol: float, extract: _Extraction) -> Ritz:
         hopeless = len(errors) > 60 and min(errors[-50:]) > min(errors[:-50]) / 4
         if errors[-1] <= tol or hopeless:
             break
-        fresh = _beyond(V, _spanning(residuals[:, sizes > tol / 10], A))
+        fresh = beyond_span(V, _spanning(residuals[:, sizes > tol / 10], A))
         if not fresh.size:
             break
         if V.shape[1] + fresh.shape[1] > most:
-            kept = np.linalg.qr(_spanning(vectors[:, : max(most // 3, width)], A))[0]
+            kept = interruptible.qr(_spanning(vectors[:, : max(most // 3, width)], A))[0]
             V, W = V @ kept, W @ kept
         V, W = np.hstack([V, fresh]), np.hstack([W, A @ fresh])
     else:
@@ -92,14 +95,3 @@ def _spanning(columns: Array, A: Any) -> Array:
     if np.iscomplexobj(columns) and A.dtype.kind != "c":
         return np.hstack([columns.real, columns.imag[:, columns.imag.any(axis=0)]])
     return columns
-
-
-def _beyond(V: Array, columns: Array) -> Array:
-    """An orthonormal basis of what the columns add to V."""
-    columns = columns / np.linalg.norm(columns, axis=0).clip(1e-300)
-    for _ in range(2):  # twice is enough to keep them orthogonal
-        columns = columns - V @ (adjoint_of(V) @ columns)
-        squares, vectors = np.linalg.eigh(adjoint_of(columns) @ columns)
-        kept = squares > 1e-12
-        columns = columns @ (vectors[:, kept] / np.sqrt(squares[kept]))
-    return np.asarray(columns)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.arrays import EPSILON, Array
 from opalg.discrete.form import WELL_CONDITIONED, Form, Solver, Summary
 from opalg.discrete.linalg import beyond_span, norm
@@ -84,9 +85,9 @@ class LeadingForm(Form):
         image -= self._left @ (self._left.T @ image)
         if len(self._rows) and norm(image) <= 1e3 * EPSILON * self._size:
             return False
-        new = beyond_span(self._left, np.linalg.qr(image)[0])
+        new = beyond_span(self._left, interruptible.qr(image)[0])
         rows = np.vstack([self._rows, new.T @ self._matrix])
-        right, values, turn = np.linalg.svd(rows.T, full_matrices=False)
+        right, values, turn = interruptible.svd(rows.T, full_matrices=False)
         kept = values > 8 * EPSILON * self._size
         self._left, self._right = np.hstack([self._left, new]) @ turn[kept].T, right[:, kept]
         self._rows = (self._right * values[kept]).T

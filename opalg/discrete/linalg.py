@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.arrays import EPSILON, Array, blocks
 from opalg.errors import IllPosedError, PropertyError
 
@@ -43,9 +44,9 @@ def require_positive(matrix: Array, what: object, tol: float) -> None:
     if not is_hermitian(matrix, tol):
         raise PropertyError(f"{what} must be positive, but it is not even self-adjoint")
     try:
-        np.linalg.cholesky(matrix + np.eye(len(matrix)) * (tol * norm(matrix) or 1))
+        interruptible.cholesky(matrix + np.eye(len(matrix)) * (tol * norm(matrix) or 1))
     except np.linalg.LinAlgError:
-        spectrum = np.linalg.eigvalsh(matrix)
+        spectrum = interruptible.eigvalsh(matrix)
         raise PropertyError(
             f"{what} must be positive, but its eigenvalues run from "
             f"{spectrum[0]:.3g} to {spectrum[-1]:.3g}"
@@ -54,7 +55,7 @@ def require_positive(matrix: Array, what: object, tol: float) -> None:
 
 def positive_spectrum(matrix: Array) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors of a positive matrix, with those of rounding set to 0."""
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = interruptible.eigh(matrix)
     return np.where(values > 8 * EPSILON * values[-1], values, 0), vectors
 
 
@@ -83,7 +84,7 @@ def solve_triangular(triangle: Array, right: Array) -> Array:
     Elimination leaves such a factor as it is, so this is substitution. SciPy's own routine
     would wake a second pool of BLAS threads to compete with NumPy's, however small the system.
     """
-    return np.linalg.solve(triangle, right)
+    return interruptible.solve(triangle, right)
 
 
 def triangle_of(matrix: Array) -> Array:
@@ -91,7 +92,9 @@ def triangle_of(matrix: Array) -> Array:
     step = max(8 * matrix.shape[1], _IN_CACHE // (matrix.shape[1] or 1))
     if len(matrix) > 2 * step:
         matrix = np.concatenate([triangle_of(matrix[rows]) for rows in blocks(len(matrix), step)])
-    return np.asarray(np.linalg.qr(matrix, mode="r")) if len(matrix) > matrix.shape[1] else matrix
+    return (
+        np.asarray(interruptible.qr(matrix, mode="r")) if len(matrix) > matrix.shape[1] else matrix
+    )
 
 
 def singular_error(what: object) -> IllPosedError:
@@ -113,7 +116,7 @@ class Inverse:
         self.column_scales = _reciprocal((magnitude * self.row_scales).max(axis=0))
         scales = self.row_scales * self.column_scales.T
         getrf, gecon = lapack("getrf", matrix), lapack("gecon", matrix)
-        self.factors = getrf(matrix * scales)[:2]
+        self.factors = interruptible.wrapped(getrf)(matrix * scales)[:2]
         reciprocal_condition, _ = gecon(self.factors[0], (magnitude * scales).sum(axis=0).max())
         if not reciprocal_condition > SINGULAR:
             raise singular_error(what)
@@ -137,7 +140,7 @@ def beyond_span(basis: Array, columns: Array) -> Array:
     sizes = np.linalg.norm(columns, axis=0)
     left = columns / np.where(sizes > 0, sizes, 1)
     for _ in range(2):  # a Gram matrix is quick for many rows, and twice restores its lost digits
-        left = left - basis @ (basis.T @ left)
-        values, vectors = np.linalg.eigh(left.T @ left)
+        left = left - basis @ (adjoint_of(basis) @ left)
+        values, vectors = interruptible.eigh(adjoint_of(left) @ left)
         left = left @ (vectors / np.sqrt(values.clip(1e-300)))[:, values > 1e-13]
     return np.asarray(left)

@@ -11,6 +11,7 @@ from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.operators import (
     Adjoint,
     Block,
@@ -276,7 +277,7 @@ class Lowering:
                 return _finite(basis.project(lambda s: m._at(s)[:, np.newaxis] * basis.at(s)), m)
             case Derivative():
                 basis = self.basis(node.domain)
-                return np.linalg.matrix_power(
+                return interruptible.matrix_power(
                     basis.differentiate(np.eye(basis.size), 0), node.order
                 )
             case Evaluation():

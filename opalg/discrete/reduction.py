@@ -20,8 +20,9 @@ from opalg.discrete.condensation import Condensed
 from opalg.discrete.linalg import triangle_of
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.maps import Map
-from opalg.discrete.noise import Deferred, Independent, Whitener
+from opalg.discrete.noise import Deferred
 from opalg.discrete.partitions import OnABlock, is_partitioned
+from opalg.discrete.whitening import Independent, Whitener
 from opalg.progress import progress
 
 _FOLDED_AT_ONCE = 1 << 17  # entries

@@ -14,6 +14,7 @@ import numpy as np
 import scipy
 from numpy.polynomial.chebyshev import chebval
 
+from opalg import interruptible
 from opalg.arrays import Array, scattered
 from opalg.discrete.gauss import checked_rule, composite_rule
 from opalg.discrete.kernel import BoundKernel
@@ -76,8 +77,8 @@ def by_lags(
         fibres, across = _fibres(kernel, edges, axis, nodes, _ORDER if len(edges) == 2 else 6)
         # Weighted so that a narrow cell counts for its small share, but is not lost.
         root = weights[:, np.newaxis] ** 0.75
-        triangle = np.linalg.qr((root * fibres * across**0.75).T, mode="r")
-        left, values, _ = np.linalg.svd(np.asarray(triangle).T, full_matrices=False)
+        triangle = interruptible.qr((root * fibres * across**0.75).T, mode="r")
+        left, values, _ = interruptible.svd(np.asarray(triangle).T, full_matrices=False)
         rank = max(int((values > max(tol / 10, 1e-14) * values[0]).sum()), 1)
         error = max(error, values[rank:].max(initial=0) / (values[0] or 1))
         pivots.append(_pivots(left[:, :rank]))
@@ -179,7 +180,7 @@ def _pivots(columns: Array) -> Array:
 def _terms(core: Array, negligible: float) -> Iterator[tuple[Any, ...]]:
     """Outer products of vectors that add up to the array."""
     if core.ndim == 2:
-        left, values, right = np.linalg.svd(core, full_matrices=False)
+        left, values, right = interruptible.svd(core, full_matrices=False)
         count = max(int((values > negligible).sum()), 1)
         yield from zip((left * values).T[:count], right[:count], strict=True)
     else:

@@ -9,8 +9,9 @@ from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.fusion import prepare
-from opalg.algebra.operators import Kron, Operator, scaled, unscaled
+from opalg.algebra.operators import Kron, Operator, as_operator, scaled, unscaled
 from opalg.algebra.structure import is_unbounded
 from opalg.algebra.vectors import Vector
 from opalg.arrays import Array, as_count
@@ -100,9 +101,7 @@ class _Leading(Problem[_Decomposition, Result]):
     """The k leading values of an operator."""
 
     def __init__(self, operator: Operator, k: int) -> None:
-        if not isinstance(operator, Operator):
-            raise DataError(f"expected an operator, not {type(operator).__name__}; see matrix(...)")
-        self.operators = (prepare(operator),)
+        self.operators = (prepare(as_operator(operator)),)
         self.k = as_count(k, "k")
         sides = (operator.domain, operator.codomain)
         axes = min((len(atoms(side)) for side in sides if not is_finite(side)), default=1)
@@ -206,10 +205,10 @@ class _Eigenvalues(_Leading[Eigen]):
     def of_matrix(self, matrix: Array, k: int) -> _Found:
         if is_hermitian(matrix, 1e-11):
             matrix = (matrix + adjoint_of(matrix)) / 2
-            values = np.linalg.eigvalsh(matrix)
+            values = interruptible.eigvalsh(matrix)
             return values[leading(values, k)], partial(_hermitian_vectors, matrix, k)
         # Values that nearly tie could come in another order a second time, so both come now.
-        values, vectors = np.linalg.eig(matrix)
+        values, vectors = interruptible.eig(matrix)
         order = leading(values, k)
         return _real_if_possible(values[order], (vectors[:, order],))
 
@@ -226,7 +225,9 @@ class _SingularValues(_Leading[Singular]):
         return self.operators[0].codomain, self.operators[0].domain
 
     def of_matrix(self, matrix: Array, k: int) -> _Found:
-        return np.linalg.svd(matrix, compute_uv=False)[:k], partial(_singular_vectors, matrix, k)
+        return interruptible.svd(matrix, compute_uv=False)[:k], partial(
+            _singular_vectors, matrix, k
+        )
 
     def of_map(self, A: Any, k: int, tol: float) -> lanczos.Ritz:
         return lanczos.singular_triples(A, k, tol)
@@ -245,12 +246,12 @@ def _real_if_possible(values: Array, vectors: _Vectors) -> _Found:
 
 
 def _hermitian_vectors(matrix: Array, k: int) -> _Vectors:
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = interruptible.eigh(matrix)
     return (vectors[:, leading(values, k)],)
 
 
 def _singular_vectors(matrix: Array, k: int) -> _Vectors:
-    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    left, _, right = interruptible.svd(matrix, full_matrices=False)
     return left[:, :k].copy(), adjoint_of(right[:k]).copy()
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.arrays import EPSILON, Array
 from opalg.discrete.form import WELL_CONDITIONED, Form, Solver
 from opalg.discrete.linalg import norm
@@ -94,7 +95,7 @@ class StandardForm(Form):
             return False
         if own_units:
             factor = self.right * values
-            values = np.linalg.svdvals(factor / np.linalg.norm(factor, axis=1, keepdims=True))
+            values = interruptible.svdvals(factor / np.linalg.norm(factor, axis=1, keepdims=True))
         return bool(values[0] <= WELL_CONDITIONED * values[-1])
 
     def spread(self, directions: Array, unseen: float, noise: float) -> Array:
@@ -138,7 +139,7 @@ class _Factors(NamedTuple):
 
 
 def _by_svd(matrix: Array, most: int, rounding: float) -> _Factors:
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    left, values, right = interruptible.svd(matrix, full_matrices=False)
     rank = min(int((values > rounding).sum()), most)
     return _Factors(values[:rank], right[:rank].T, left[:, :rank])
 
@@ -147,7 +148,7 @@ def _by_sketch(matrix: Array, most: int, rounding: float) -> _Factors | None:
     """The factors of a matrix whose rank is low but for rounding, as that of a smooth kernel is."""
     rng, rank = np.random.default_rng(0), 48
     while 8 * rank <= min(matrix.shape):
-        image, triangle = np.linalg.qr(matrix @ rng.normal(size=(matrix.shape[1], rank)))
+        image, triangle = interruptible.qr(matrix @ rng.normal(size=(matrix.shape[1], rank)))
         # A diagonal entry is what a random probe holds beyond the span of those before it.
         missed = np.abs(triangle.diagonal())
         if missed[-8:].max() <= 4 * rounding:
@@ -162,7 +163,7 @@ def _by_sketch(matrix: Array, most: int, rounding: float) -> _Factors | None:
 def _by_gram(matrix: Array, most: int) -> _Factors | None:
     """The factors from the smaller Gram matrix, or None where that cannot give them."""
     wide = matrix.shape[1] > most
-    squares, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    squares, vectors = interruptible.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
     squares, vectors = squares[::-1][:most], vectors[:, ::-1][:, :most].copy()
     if squares[-1 if wide else 0] <= 1e-11 * squares[0]:
         return None

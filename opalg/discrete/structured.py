@@ -153,9 +153,7 @@ def sparse(lowering: Lowering, node: Operator) -> Any | None:
         case Adjoint():
             return parts[0].conj().T.tocsr()
         case Block():
-            width = len(node.rows[0])
-            rows = [parts[start : start + width] for start in range(0, len(parts), width)]
-            return scipy.sparse.block_array(rows, format="csr")
+            return scipy.sparse.block_array(node.in_rows(parts), format="csr")
         case Kron() if math.prod(part.nnz for part in parts) <= _MOST_FILL:
             return reduce(partial(scipy.sparse.kron, format="csr"), parts)
         case Product():

@@ -14,6 +14,7 @@ from typing import Any, SupportsFloat
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.fusion import fuse, prepare
 from opalg.algebra.operators import (
     Adjoint,
@@ -28,12 +29,13 @@ from opalg.algebra.operators import (
     Scaled,
     Sum,
     Zero,
+    as_operator,
     product,
 )
 from opalg.algebra.structure import is_unbounded, smooths
 from opalg.algebra.traversal import walk
 from opalg.algebra.vectors import Curve, Vector
-from opalg.arrays import Array, narrowed
+from opalg.arrays import Array, as_positive, narrowed
 from opalg.discrete import finite_traces
 from opalg.discrete.backend import Backend
 from opalg.discrete.change import Change, ratio
@@ -42,7 +44,7 @@ from opalg.discrete.fredholm import is_identity_plus_compact
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.refinement import EXACT_TOL, Problem, refine
 from opalg.discrete.survey import rounding_in
-from opalg.errors import DataError, LimitError, PropertyError
+from opalg.errors import LimitError, PropertyError
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
 from opalg.kernels.singularities import on_the_diagonal
@@ -88,8 +90,7 @@ def det(
 
 
 def _square(A: Operator, what: str) -> Operator:
-    if not isinstance(A, Operator):
-        raise DataError(f"expected an operator, not {type(A).__name__}; see matrix(...)")
+    A = as_operator(A)
     require_match(A.domain, A.codomain, f"take the {what} of a map between two spaces")
     return prepare(A)
 
@@ -208,7 +209,10 @@ def _word_trace(word: tuple[Operator, ...], options: _Options) -> complex | None
         vector = X.vector(1)
     for letter in reversed(word[:-1]):
         vector = letter @ vector
-    tol = max(options.tol or EXACT_TOL, *map(rounding_in, walk(*word)))
+    tol = max(
+        EXACT_TOL if options.tol is None else as_positive(options.tol, "tol"),
+        *map(rounding_in, walk(*word)),
+    )
     return inner(vector, 1, backend=options.backend, tol=tol)
 
 
@@ -262,7 +266,7 @@ class _Determinant(_Corrected):
         self._sign = sign * np.exp(1j * correction.imag) if correction.imag else sign
         if not lowering.bases:
             return size, 1.0
-        smallest: Array = np.linalg.svdvals(lowering.matrix(node))[-1]
+        smallest: Array = interruptible.svdvals(lowering.matrix(node))[-1]
         return complex(size + correction.real, np.angle(self._sign)), min(1e4 * float(smallest), 1)
 
     def compare(

@@ -37,7 +37,9 @@ class Samples(Value):
         axes = [as_array(axis, "the lags", real=True).ravel() for axis in given]
         table = table.ravel() if len(periods) == 1 else table
         if (shape := tuple(map(len, axes))) != table.shape or len(axes) != len(periods):
-            raise DataError(f"the lags call for samples of shape {shape}, not {table.shape}")
+            raise DataError(
+                f"the response needs samples of shape {shape} for its lags, not {table.shape}"
+            )
         if any(len(np.unique(axis)) < max(len(axis), 2) for axis in axes):
             raise DataError("each axis needs two lags or more, and none may be given twice")
         order = np.ix_(*map(np.argsort, axes))

@@ -10,6 +10,7 @@ from opalg.chunks import Chunks, Rows, by_rows, is_dask
 from opalg.errors import DataError, LimitError
 
 _MOST_LEVELS = 200
+_FEW_CODES = 10
 
 
 class Column(NamedTuple):
@@ -48,7 +49,8 @@ class Column(NamedTuple):
 def columns_of(data: Any, what: str, rows: int | None = None) -> list[Column]:
     """The columns of a frame, a dict, a table with a row for each case, or a list of columns."""
     if isinstance(data, Mapping) or (hasattr(data, "columns") and getattr(data, "ndim", 2) > 1):
-        named = [(str(key), data[key]) for key in getattr(data, "columns", data)]
+        keys = getattr(data, "columns", data)
+        named = [(key if isinstance(key, str) else f"{what}[{key}]", data[key]) for key in keys]
     else:
         own = _listed(data, what, rows)
         named = [(f"{what}{i + 1}" if len(own) > 1 else what, x) for i, x in enumerate(own)]
@@ -140,22 +142,39 @@ def _table(data: Any, what: str) -> list[Any]:
 
 
 def _column(data: Any, name: str) -> Column:
-    name = str(getattr(data, "name", None) or name)
+    name = own if isinstance(own := getattr(data, "name", None), str) and own else name
     if is_dask(data) and (found := _held_column(data, name)):
         return found
-    raw = np.asarray(data)
+    raw = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if raw.ndim != 1:
         raise DataError(f"{name} must be a column of values, not {data!r:.40}")
     is_text = raw.dtype.kind in "US" or (
         raw.dtype == object and any(isinstance(x, str) for x in raw[:50])
     )
-    if not (is_text or str(getattr(data, "dtype", "")) == "category"):
+    is_declared = str(getattr(data, "dtype", "")).lower().startswith(("categor", "enum"))
+    if not (is_text or is_declared):
         return Column(name, as_array(data, name, real=True))
     import pandas as pd
 
     codes, levels = pd.factorize(raw, sort=True)
     as_array(np.where(codes < 0, np.nan, 0), name)  # which reports the missing ones
+    if not is_declared:
+        _refuse_stray_text(levels, name)
     return Column(name, codes.astype(float), _few(levels.tolist(), name))
+
+
+def _refuse_stray_text(levels: Array, name: str) -> None:
+    """One word such as "n/a" makes a reader of files take a whole column of numbers for text."""
+    import pandas as pd
+
+    numeric = pd.notna(pd.to_numeric(levels, errors="coerce"))
+    is_mixed = not all(isinstance(own, str) for own in levels)
+    are_codes = not is_mixed and all(own.isdigit() for own in levels)
+    if is_mixed or (not are_codes and numeric.sum() > _FEW_CODES and numeric.mean() > 0.8):
+        raise DataError(
+            f"{name} holds numbers, and text such as {levels[numeric.argmin()]!r}; "
+            "convert it with pandas.to_numeric, or give it the dtype 'category'"
+        )
 
 
 def _held_column(data: Any, name: str) -> Column | None:

@@ -8,7 +8,7 @@ import scipy
 from opalg.algebra.constructors import matrix, multiplication
 from opalg.algebra.integrals import integral
 from opalg.algebra.operators import Operator
-from opalg.arrays import Array, as_values
+from opalg.arrays import Array, as_values, require_one_of
 from opalg.discrete.evaluation import evaluate
 from opalg.discrete.partitions import not_by_rows
 from opalg.errors import DataError
@@ -29,6 +29,7 @@ def conditional_expectation(
     means with Gaussian weights; the `bandwidth`, in the units of each column of w, is by default
     chosen by cross-validation. Its adjoint `.H` is that of the estimate, and no second estimate.
     """
+    require_one_of(method, ("splines", "kernel"), "method")
     require_aligned(z, given)
     inner = coded(columns_of(z, "z"))
     rows = inner[0].rows
@@ -42,8 +43,6 @@ def conditional_expectation(
     if method == "splines" and bandwidth is None:
         Q = Instruments.of(outer, [], values - values.mean(axis=0), targets)(w)
         return matrix(Q, Y=W, name="Q") @ matrix(Q.T, Z, name="Q′")
-    if method not in ("kernel", "splines"):
-        raise DataError(f"method must be 'splines' or 'kernel', not {method!r:.40}")
     if bandwidth is None:
         bandwidth = _cross_validated(w / w.std(axis=0), targets[:, ::4]) * w.std(axis=0)
     if (widths := as_values(bandwidth, w.shape[1], "bandwidth", real=True)).min() <= 0:

@@ -7,14 +7,13 @@ import numpy as np
 from opalg.algebra.constructors import functional, identity, multiplication
 from opalg.algebra.integrals import convolution
 from opalg.algebra.operators import Operator
-from opalg.arrays import Array
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
 from opalg.models.bins import counts_in, differences, edges_for
 from opalg.models.columns import column_of, require_varying
 from opalg.models.counts import from_counts
-from opalg.models.density import FEWEST_SAMPLES, interval_of, support_of
+from opalg.models.density import FEWEST_SAMPLES, given_ends, interval_of, support_of
 from opalg.models.result import Fitted
 from opalg.models.setting import Options, curve_on, settled
 from opalg.spaces import L2, Points
@@ -48,12 +47,7 @@ def deconvolution(
     edges = edges_for(column, *support_of(column, None), guide.breaks + centre)
     blur = convolution(error.cdf, X, Points(edges), name="G") @ _per_length(X)
     counts, sizes = counts_in(edges, column), column.rows * np.diff(edges)
-    chosen = settled(
-        options,
-        f,
-        prior=Smooth(guide=guide),
-        bounds=(0, None),
-    )
+    chosen = settled(options, f, prior=Smooth(guide=guide), bounds=(0, None))
     total = functional(1, X) @ _per_length(X) @ f
     # Deconvolved tails are loose enough: with a floor, the bounds would add mass to them.
     found = from_counts(differences(edges) @ blur, f, counts, sizes, chosen, 0, total)
@@ -69,14 +63,10 @@ def _quantiles(error: Any) -> Any:
 
 def _within(values: Any, support: Any) -> Any:
     """The error may carry a sample beyond the support."""
-    ends = (support.a, support.b) if isinstance(support, L2) else support
-    return values.clip(*ends) if np.shape(ends) == (2,) else values
+    return values.clip(*given_ends((support.a, support.b) if isinstance(support, L2) else support))
 
 
 def _per_length(X: L2) -> Operator:
     """What makes an integral in the measure of `X` one by length."""
 
-    def factor(s: Array) -> Any:
-        return (s if X.log else 1) / (X.weight(s) if X.weight else 1)
-
-    return identity(X) if X.is_uniform else multiplication(factor, X)
+    return identity(X) if X.is_uniform else multiplication(X.length_per_measure, X)

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from opalg.algebra.constructors import functional
-from opalg.arrays import as_real
+from opalg.arrays import as_end, as_pair
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
@@ -35,12 +35,7 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     edges = edges_for(column, low, high, guide.breaks)
     means = bin_means(X, edges)
     sizes = column.rows * np.diff(edges)
-    chosen = settled(
-        options,
-        f,
-        prior=Smooth(guide=guide),
-        bounds=(0, None),
-    )
+    chosen = settled(options, f, prior=Smooth(guide=guide), bounds=(0, None))
     total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f
     found = from_counts(means, f, counts_in(edges, column), sizes, chosen, _FLOOR, total)
     return Fitted.of(*found, [column], vanishes=True)
@@ -48,20 +43,21 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
 
 def support_of(column: Column, support: Any, margin: float = 0.15) -> tuple[float, float]:
     """The ends that were given. An open one lies a little beyond the sample, where f has faded."""
-    if support is not None and np.shape(support) != (2,):
-        raise DataError(
-            f"support must be a pair (low, high), such as (0, None), not {support!r:.40}"
-        )
-    values = column.values
-    margin = np.ptp(values) * (margin + 2 / column.rows)
-    ends = [values.min() - margin, values.max() + margin]
-    for side, end in enumerate((None, None) if support is None else support):
-        if end is not None and end != (np.inf if side else -np.inf):
-            given = as_real(end, "each end of the support")
-            ends[side] = (min if side else max)(given, ends[side] + (side - 0.5) * np.ptp(values))
-    if outside := np.sum((values < ends[0]) | (values > ends[1])):
-        raise DataError(f"{outside} of the {column.name} lie outside the support {tuple(support)}")
-    return float(ends[0]), float(ends[1])
+    values, (low, high) = column.values, given_ends(support)
+    if outside := np.sum((values < low) | (values > high)):
+        raise DataError(f"{outside} of the {column.name} lie outside the support {low, high}")
+    # An end that was given counts only if it is near.
+    reach = np.ptp(values) * (margin + 2 / column.rows + np.isfinite([low, high]) / 2)
+    return float(max(low, values.min() - reach[0])), float(min(high, values.max() + reach[1]))
+
+
+def given_ends(support: Any) -> tuple[float, float]:
+    """Infinite where they are open."""
+    low, high = as_pair((None, None) if support is None else support, "support")
+    return (
+        -np.inf if low is None else as_end(low, "each end of the support"),
+        np.inf if high is None else as_end(high, "each end of the support"),
+    )
 
 
 def interval_of(space: Space, column: Column) -> L2:

@@ -48,10 +48,7 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
         )
     means, rate = bin_means(X, edges), events.sum() / at_risk.sum()
     chosen = settled(
-        options,
-        h,
-        prior=Smooth(trend=0, spread=2 * rate, guide=guide),
-        bounds=(0, None),
+        options, h, prior=Smooth(trend=0, spread=2 * rate, guide=guide), bounds=(0, None)
     )
     over = column._replace(values=np.where(times == times.min(), 0, times))
     found = from_counts(means, h, events, at_risk, chosen, _FLOOR)

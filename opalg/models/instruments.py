@@ -116,7 +116,7 @@ def powers(values: Array, degree: int) -> Array:
 
 def _combination(columns: Array, targets: Array) -> Array:
     """Of standardized columns. Rounding does no harm, as any combination is a valid instrument."""
-    return np.linalg.lstsq(columns.T @ columns, columns.T @ targets, rcond=1e-15)[0]
+    return np.asarray(np.linalg.lstsq(columns.T @ columns, columns.T @ targets, rcond=1e-15)[0])
 
 
 def _standardized(mean: Array, std: Array, w: Array) -> Array:

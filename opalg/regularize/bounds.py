@@ -1,6 +1,5 @@
 """Bounds on the unknowns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.vectors import Curve, Values, Vector
-from opalg.arrays import Array, as_values
+from opalg.arrays import Array, as_numbers, as_pair, as_values
 from opalg.discrete.basis import Basis
 from opalg.discrete.elements import Expansion
 from opalg.discrete.lowering import Lowering
@@ -75,10 +74,7 @@ def bounds_of(system: System, bounds: object) -> dict[Unknown, Bounds]:
     for x, pair in system.by_unknown(bounds, "bounds").items():
         if pair is None:
             continue
-        if not isinstance(pair, Sequence | np.ndarray) or len(pair) != 2:
-            raise DataError(
-                f"bounds must be a pair (low, high), such as (0, None), not {pair!r:.40}"
-            )
+        pair = as_pair(pair, "bounds")
         if x.is_complex or not isinstance(x.space, L2 | Box | Finite):
             raise DataError(f"bounds need a real unknown in one space, and {x!r} is not")
         size = x.space.size if isinstance(x.space, Finite) else 1
@@ -91,7 +87,7 @@ def bounds_of(system: System, bounds: object) -> dict[Unknown, Bounds]:
 
 
 def _limit(limit: Any, size: int, absent: float) -> Array:
-    unlimited = np.asarray(limit is None or np.asarray(limit, dtype=object) == absent)
-    if unlimited.any():
-        limit = np.where(unlimited, 0, 0 if limit is None else limit)
-    return np.where(unlimited, absent, as_values(limit, size, "bounds", real=True))
+    values = as_numbers(absent if limit is None else limit, "bounds")
+    unlimited = values == absent
+    finite = as_values(np.where(unlimited, 0, values), size, "bounds", real=True)
+    return np.where(unlimited.ravel(), absent, finite)

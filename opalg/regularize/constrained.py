@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.arrays import Array
 from opalg.discrete.lanczos import eigenpairs
 from opalg.discrete.linalg import norm
@@ -62,7 +63,7 @@ def _newton(nodes: Nodes, data: Array, alpha: float, tol: float, c: Array) -> Ar
         z = unclipped.clip(low, high)
         inside = z == unclipped
         hessian_root = np.vstack([roots[inside, np.newaxis] * table[inside, :count], ridge])
-        triangle = np.linalg.qr(hessian_root, mode="r")
+        triangle = interruptible.qr(hessian_root, mode="r")
         gradient = alpha * c + (weights * z) @ table - data
         leading = scipy.linalg.cho_solve((triangle, False), gradient[:count], check_finite=False)
         step = -np.append(leading, gradient[count:] / alpha)

@@ -17,7 +17,6 @@ from opalg.discrete.kronecker_form import KroneckerForm
 from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.leading_form import LEAST_SIZE, LeadingForm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Correlated, Independent, Whitener
 from opalg.discrete.partitions import not_by_rows
 from opalg.discrete.reduction import (
     Reduced,
@@ -30,6 +29,7 @@ from opalg.discrete.reduction import (
 )
 from opalg.discrete.standard_form import StandardForm
 from opalg.discrete.structured import SMALL, is_structured, linear
+from opalg.discrete.whitening import Correlated, Independent, Whitener
 from opalg.regularize.penalties import Piece, applied_penalty
 from opalg.values import same
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.algebra.equations import Unknown
 from opalg.arrays import Array
 from opalg.discrete import maps
@@ -98,7 +99,7 @@ class Clipped:
         _, c, (table, weights, low, high) = self._last
         values = (table @ c).clip(low, high)
         inside = values == table @ c
-        design = np.linalg.qr(np.sqrt(weights[inside, np.newaxis]) * table[inside], mode="r")
+        design = interruptible.qr(np.sqrt(weights[inside, np.newaxis]) * table[inside], mode="r")
         data = self.form.projections - (weights * values * ~inside) @ table
         return _summary(self.form, [np.asarray(design).T], [False], data, self.form.count)
 
@@ -183,8 +184,8 @@ class Projected:
             design[:, form.free], axis=0
         )
         held = self.table[self._held] * units
-        moves = np.linalg.qr(held.T, mode="complete")[0][:, len(held) :]
-        left, sizes, right = np.linalg.svd(moves[~form.free])
+        moves = interruptible.qr(held.T, mode="complete")[0][:, len(held) :]
+        left, sizes, right = interruptible.svd(moves[~form.free])
         rank, moves = int((sizes > 1e-7).sum()), units[:, np.newaxis] * (moves @ right.T)
         penalized, free = moves[:, :rank] / sizes[:rank], moves[:, rank:]
         start = self._solution - penalized @ (self._solution[~form.free] @ left[:, :rank])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opalg import interruptible
 from opalg.algebra.constructors import gradient
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.fusion import prepare
@@ -22,6 +23,7 @@ from opalg.algebra.operators import (
     Power,
     Radon,
     Zero,
+    as_operator,
     scaled,
     unscaled,
 )
@@ -142,8 +144,7 @@ def _penalty(system: System, scheme: Scheme, x: Unknown) -> Operator | None:
     B = given.get(x, identity if x in system.main_unknowns else None)
     if B is None:
         return None
-    if not isinstance(B, Operator):
-        raise DataError(f"penalty must be an operator, not {type(B).__name__}; see matrix(...)")
+    B = as_operator(B, "penalty")
     require_match(B.domain, x.space, "use the penalty, which acts on another space")
     return B if B is identity else prepare(B)
 
@@ -257,5 +258,5 @@ def _singular_basis(B: Operator, null: bool, lowering: Lowering) -> Array:
     _, values, right = singular(lowering, B)
     rank = int((values > SINGULAR * values[0]).sum())
     if null:
-        return np.asarray(np.linalg.qr(right[:, :rank], mode="complete")[0][:, rank:])
+        return np.asarray(interruptible.qr(right[:, :rank], mode="complete")[0][:, rank:])
     return np.asarray(right[:, :rank] / values[:rank])

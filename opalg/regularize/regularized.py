@@ -18,11 +18,12 @@ from opalg.discrete.form import Form, Summary
 from opalg.discrete.krylov_form import KrylovForm
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Noise, White
+from opalg.discrete.noise import Noise
 from opalg.discrete.partitions import is_partitioned
 from opalg.discrete.reduction import complex_rows, lower_data
 from opalg.discrete.refinement import NOISY_TOL, Problem
 from opalg.discrete.standard_form import StandardForm
+from opalg.discrete.whitening import White
 from opalg.errors import DataError, PropertyError
 from opalg.regularize.bounds import Bounds
 from opalg.regularize.factoring import Factoring

@@ -12,7 +12,15 @@ import numpy as np
 from opalg.algebra import scalars
 from opalg.algebra.equations import Unknown
 from opalg.algebra.green import antiderivative, polynomials
-from opalg.algebra.operators import Derivative, Filter, Filtered, Operator, Power, unscaled
+from opalg.algebra.operators import (
+    Derivative,
+    Filter,
+    Filtered,
+    Operator,
+    Power,
+    as_operator,
+    unscaled,
+)
 from opalg.algebra.scalars import Real
 from opalg.arrays import Array, as_count, as_positive, as_real
 from opalg.discrete.form import Summary
@@ -82,10 +90,7 @@ class Scheme(ABC):
 
     def __call__(self, K: Operator) -> Operator:
         """The regularized inverse of `K`, as a lazy operator. α must be a number or a scalar."""
-        if not isinstance(K, Operator):
-            raise DataError(
-                f"a scheme acts on an operator, not {type(K).__name__}; see matrix(...)"
-            )
+        K = as_operator(K, "what a scheme acts on")
         if self.given is None:
             raise DataError("scheme(K) has no data to choose alpha by; give a number or a scalar")
         B = self.penalty

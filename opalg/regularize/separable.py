@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy
 
+from opalg import interruptible
 from opalg.algebra.fusion import prepare
 from opalg.algebra.green import undoing
 from opalg.algebra.operators import Block, Derivative, Identity, Kron, Operator
@@ -92,11 +93,11 @@ def _gram_spectrum(lowering: Lowering, B: Operator) -> tuple[Array, Any]:
         return unit * (2 * np.sin(np.pi / 2 * np.arange(size) / size)) ** 2, Cosines([size])
     if isinstance(B, Derivative):
         null, inverse = (lowering.matrix(prepare(part)) for part in undoing(B))
-        free, rest = np.hsplit(np.linalg.qr(null, mode="complete")[0], [null.shape[1]])
-        left, values, _ = np.linalg.svd(rest.T @ inverse, full_matrices=False)
+        free, rest = np.hsplit(interruptible.qr(null, mode="complete")[0], [null.shape[1]])
+        left, values, _ = interruptible.svd(rest.T @ inverse, full_matrices=False)
         values = np.append(np.zeros(free.shape[1]), values.clip(SINGULAR * values[0]) ** -2)
         return values, np.hstack([free, rest @ left])
-    _, values, right = np.linalg.svd(lowering.matrix(B))
+    _, values, right = interruptible.svd(lowering.matrix(B))
     values = np.where(values > SINGULAR * values[0], values, 0) ** 2
     return np.pad(values, (0, len(right) - len(values))), adjoint_of(right)
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from opalg.algebra.equations import System, Unknown
 from opalg.algebra.vectors import Vector
-from opalg.arrays import as_array
+from opalg.arrays import as_array, require_one_of
 from opalg.discrete.lowering import Lowering
 from opalg.errors import DataError
 from opalg.plotting import draw
@@ -117,10 +117,9 @@ class Solution(Estimate):
 
         `style` goes to Matplotlib.
         """
+        require_one_of(kind, ("solution", *diagnostics.PLOTS), "kind")
         if kind == "solution":
             return draw(self[self._main].x, self._main.name, ax, style)
-        if kind not in diagnostics.PLOTS:
-            raise DataError(f"kind must be 'solution' or one of {list(diagnostics.PLOTS)}")
         scheme, choice, family = self._regularization
         if scheme is None or family is None or not len(family.problem.spectrum):
             raise DataError(f"there is no {kind} plot, as no spectrum was needed for this solution")

@@ -132,11 +132,10 @@ class Tuning:
     def settle(self, form: KrylovForm) -> None:
         """Grow the subspaces of a linearized problem far enough for the rule."""
         goal = Goal(self._study, 1e-2, 1e-2, needs_traces=True)
-        _ = (
+        if form.penalty:
             form.by_davidson(goal, None, self.hint)
-            if form.penalty
-            else form.by_bidiagonalization(goal)
-        )
+        else:
+            form.by_bidiagonalization(goal)
 
     def _grow(self, form: KrylovForm, factoring: Factoring, stands: bool) -> float:
         lowering = factoring.lowering

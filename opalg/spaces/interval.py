@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.arrays import EPSILON, Array, as_array, as_real
+from opalg.arrays import EPSILON, Array, as_array, as_end
 from opalg.errors import DataError, SpaceError
 from opalg.spaces.space import Space
 from opalg.spaces.tails import Window, find_window, search_grid
@@ -61,7 +61,7 @@ class L2(Space):
                 raise SpaceError("L2(dist) takes its measure from the distribution alone")
             weight, centres = Density.of(a), [float(a.median())]
             a, b = a.support()
-        a, b = _as_end(a, "left"), _as_end(b, "right")
+        a, b = as_end(a, "the left end of L2"), as_end(b, "the right end of L2")
         if not a < b:
             problem = "empty" if a == b else "reversed"
             raise SpaceError(f"the interval of L2({a:g}, {b:g}) is {problem}; it needs a < b")
@@ -69,7 +69,7 @@ class L2(Space):
             raise SpaceError(f"L2({a:g}, {b:g}, log=True) needs a positive left end")
         if periodic and (log or math.isinf(b - a)):
             raise SpaceError("a periodic space needs two finite ends, and log=False")
-        kinks = np.unique(as_array(breaks, "breaks", real=True) if np.size(breaks) else [])
+        kinks = np.unique(as_array(breaks, "breaks", real=True, empty=True))
         if ((kinks < a) | (kinks > b)).any():
             raise SpaceError(f"breaks must lie in [{a:g}, {b:g}], but they are {kinks}")
         vars(self).update(
@@ -142,6 +142,10 @@ class L2(Space):
             )
         return np.asarray(np.maximum(density.real, _TINY))  # a tail may underflow
 
+    def length_per_measure(self, s: Any) -> Any:
+        """ds/dμ at the locations `s`, which may be traced."""
+        return (s if self.log else 1.0) / (self.weight(s) if self.weight else 1.0)
+
     def raw_density(self, u: Array) -> Array:
         """What the weight gives at the coordinates `u`, whatever that is."""
         return np.ones_like(u) if self.weight is None else self.weight.values(self.location(u))
@@ -153,7 +157,7 @@ class L2(Space):
 
     def inside(self, t: ArrayLike) -> Array:
         """`t` as an array of locations; ends that rounding pushed out are pulled back."""
-        t = as_array(t, "the locations", real=True) if np.size(t) else np.zeros(np.shape(t))
+        t = as_array(t, "the locations", real=True, empty=True)
         margin = 0 if self.log or self.window else 1e-12 * (self.b - self.a)
         low, high = (margin + 64 * EPSILON * abs(end) for end in (self.a, self.b))
         outside = (t < self.a - low) | (t > self.b + high)
@@ -262,8 +266,3 @@ class L2(Space):
             *(["log=True"] if self.log else []),
         ]
         return f"L2({', '.join([f'{self.a:.12g}', f'{self.b:.12g}', *notes])})"
-
-
-def _as_end(end: Any, side: str) -> float:
-    infinite = isinstance(end, float | np.floating) and math.isinf(end)
-    return float(end) if infinite else as_real(end, f"the {side} end of L2")

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opalg.arrays import Array, as_array, require_room
+from opalg.arrays import Array, as_array, as_name, require_room
 from opalg.caching import cached_property
 from opalg.errors import DataError, SpaceError
 from opalg.spaces.finite import Finite
@@ -22,6 +22,9 @@ class Hilbert(Space):
     """An abstract space, for algebra on symbols. Two of the same name are equal."""
 
     name: str
+
+    def __post_init__(self) -> None:
+        as_name(self.name, "a space")
 
     def __repr__(self) -> str:
         return f"Hilbert({self.name!r})"
@@ -82,7 +85,7 @@ class Box(Tensor):
 
     def inside(self, t: ArrayLike) -> Array:
         """`t` as an array of locations, with the coordinates of each along the last axis."""
-        t = as_array(t, "the locations", real=True) if np.size(t) else np.zeros(np.shape(t))
+        t = as_array(t, "the locations", real=True, empty=True)
         if t.shape[-1:] != (self.dimension,):
             raise DataError(
                 f"locations in {self} need a row of {self.dimension} numbers each, "

@@ -14,7 +14,7 @@ from opalg.algebra import operators as nodes
 from opalg.algebra.operators import Operator
 from opalg.algebra.traversal import fold
 from opalg.algebra.vectors import Curve, Vector
-from opalg.arrays import EPSILON, Array, blocks
+from opalg.arrays import EPSILON, Array
 from opalg.discrete.gauss import composite_rule
 from opalg.errors import OpalgError, SpaceError
 from opalg.spaces import L2, DirectSum, Finite, Space, is_finite
@@ -93,9 +93,8 @@ def _dense(node: Operator, below: list[Dense]) -> Dense:
         case nodes.Adjoint():
             return _adjoint(below[0], target, source)
         case nodes.Block():
-            rows = [below[row] for row in blocks(len(below), len(node.rows[0]))]
-            matrix = np.block([[entry.matrix for entry in row] for row in rows])
-            return _made(matrix, sum(entry.error for entry in below))
+            rows = node.in_rows([entry.matrix for entry in below])
+            return _made(np.block(rows), sum(entry.error for entry in below))
         case nodes.Power():
             return _power(below[0], node.exponent, source)
         case nodes.FunctionOf():

@@ -46,8 +46,8 @@ def is_differentiable(formula: Formula, piecewise: bool = False) -> bool:
     return all(step.operation in known for step in formula.steps)
 
 
-def slope(formula: Formula, *inputs: Any, argument: int = 0) -> Any:
-    """The derivative with respect to one of the inputs. Trace this to get it as a formula."""
+def slope(formula: Formula, *inputs: Any, argument: int = 0, log: bool = False) -> Any:
+    """The derivative by one of the inputs, or by its `log`. Trace this to get it as a formula."""
     values = [*inputs, *formula.constants]
     slopes: dict[int, Any] = {argument: 1.0}  # constants have none
     for slot, (operation, operands) in enumerate(formula.steps, start=len(values)):
@@ -61,4 +61,5 @@ def slope(formula: Formula, *inputs: Any, argument: int = 0) -> Any:
         terms = [partial * slopes[operand] for partial, operand in pairs if operand in slopes]
         if terms:
             slopes[slot] = sum(terms[1:], start=terms[0])
-    return slopes.get(formula.output, 0.0)
+    found = slopes.get(formula.output, 0.0)
+    return found * inputs[argument] if log else found

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from opalg.tracing.loops import Loops
 
 _CACHE_SIZED = 1 << 15
+_MANY_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Opaque(Function):
         with np.errstate(all="ignore"):
             values = self._on_arrays(flat)
             if values is None:
-                values = np.array([*map(self._at_point, *(x.T for x in flat))])
+                values = self._point_by_point(flat)
         return values.astype(complex if np.iscomplexobj(values) else float).reshape(shape)
 
     def _on_arrays(self, flat: list[Array]) -> Array | None:
@@ -120,17 +121,29 @@ class Opaque(Function):
         elementwise = values.shape == flat[0].shape[-1:] and values.dtype.kind in "biufc"
         return values if elementwise else None
 
-    def _at_point(self, *point: Any) -> Any:
+    def _point_by_point(self, flat: list[Array]) -> Array:
+        points = list(zip(*(x.T for x in flat), strict=True))
+        values = np.array([self._at_point(point) for point in points])
+        if len(points) > _MANY_POINTS and np.isnan(values).all() and "has_worked" not in vars(self):
+            self._at_point(points[len(points) // 2], forgiven=())  # which raises with the reason
+        if not np.isnan(values).all():
+            vars(self)["has_worked"] = True
+        return values
+
+    def _at_point(
+        self, point: tuple[Any, ...], forgiven: Any = (ArithmeticError, ValueError)
+    ) -> Any:
+        """An error that is `forgiven` stands for what NumPy would have given: NaN."""
         try:
             value = self.function(*point)
-        except (ArithmeticError, ValueError):  # where NumPy would have given NaN or infinity
+        except forgiven:
             return np.nan
         except Exception as error:
             raise DataError(f"{self.name} raised {error!r} at {_format(point)}") from error
         if isinstance(value, float | int | complex):
             return value
-        array = np.asarray(value)
-        if array.size != 1 or array.dtype.kind not in "biufc":
+        array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+        if array.size != 1 or not isinstance(array.item(), float | int | complex | np.number):
             raise DataError(
                 f"{self.name} must return one number, but gave {value!r:.40} at {_format(point)}"
             )
@@ -155,7 +168,7 @@ def as_function(function: object, dimensions: tuple[int, ...], what: str) -> Fun
     """Trace `function` if that is possible. A number stands for the constant function."""
     if isinstance(function, Function) and function.dimensions == dimensions:
         return function
-    if (constant := as_scalar(function)) is not None:
+    if (constant := as_scalar(function, what)) is not None:
         return as_function(lambda *_: constant, dimensions, what)
     if not callable(function):
         raise DataError(f"{what} must be a function or a number, not {type(function).__name__}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 import numbers
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from opalg.arrays import scattered
 from opalg.tracing.formula import Formula, Step
 
 COMPARISONS = frozenset(
@@ -37,7 +40,26 @@ def trace(function: Callable[..., Any], dimensions: Sequence[int]) -> Formula | 
     """
     formula = _record(function, dimensions)
     # A function that draws random numbers or counts its calls differs the second time.
-    return formula if formula and formula == _record(function, dimensions) else None
+    repeats = formula and formula == _record(function, dimensions)
+    return formula if formula and repeats and _agrees(function, dimensions, formula) else None
+
+
+def _agrees(function: Callable[..., Any], dimensions: Sequence[int], formula: Formula) -> bool:
+    """No tracer can see a branch on the type of an argument, but the values show it."""
+    point = list(scattered(formula.inputs))
+    for inputs in (point, point[::-1]):
+        rest = iter(inputs)
+        arguments = [np.fromiter(rest, float, n) if n else next(rest) for n in dimensions]
+        try:
+            with np.errstate(all="ignore"):
+                own, traced = complex(function(*arguments)), complex(formula(inputs))
+        except Exception:  # it is then left to be called on the numbers that it was meant for
+            return False
+        if not (
+            cmath.isclose(own, traced, abs_tol=1e-12) or cmath.isnan(own) & cmath.isnan(traced)
+        ):
+            return False
+    return True
 
 
 def _record(function: Callable[..., Any], dimensions: Sequence[int]) -> Formula | None:
@@ -86,10 +108,14 @@ class _Tape:
         if not isinstance(value, numbers.Complex):
             self.refuse()
         number = float(value) if isinstance(value, numbers.Real) else complex(value)
-        return self.add(number, key=repr(number))
+        # Formulas compare their constants, and a NaN is equal only to itself.
+        return self.add(math.nan if repr(number) == "nan" else number, key=repr(number))
 
     def call(self, operation: Callable[..., Any], *arguments: Any) -> Tracer:
         operands = [self.lift(argument) for argument in arguments]
+        if operation in _ON_BOOLEANS and any(operand.boolean for operand in operands):
+            pairs = zip(operands, arguments, strict=True)
+            operands = [own != 0 if isinstance(x, bool | np.bool_) else own for own, x in pairs]
         if operation in _ON_BOOLEANS and all(operand.boolean for operand in operands):
             operation = _ON_BOOLEANS[operation]
         if operation is np.where:

@@ -1,52 +1,104 @@
-"""Data as users hold it gives the clean result; bad data gets an error that names the cause."""
+"""Bad input gets an error that names the argument and the cause."""
 
+import datetime
 from functools import reduce
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import opalg as oa
+from entries import ENTRIES, EQUATION, A, K, X, x
+from entries import T as TIMES
+from entries import Y as READINGS
 
-X = oa.L2(0, 8)
-x = oa.unknown(X)
-K = oa.integral(oa.kernels.gaussian(1), X)
-TIMES, READINGS = np.array([5, 1, 3, 3, 8, 0, 6, 2]), np.array([1, 0, 1, 1, 0, 0, 1, 1])
-A = oa.evaluation(X, TIMES) @ K
-EQUATION = oa.Eq(A @ x, READINGS)
-
-
-def read_only(array):
-    array = array.astype(float)
-    array.flags.writeable = False
-    return array
-
-
-@pytest.mark.parametrize(
-    "hold",
-    [
-        list,
-        tuple,
-        read_only,
-        np.ma.masked_array,
-        lambda a: a.astype(np.float32),
-        lambda a: a.astype(bool) if a.max() == 1 else a.astype(np.uint8),
-        lambda a: a[:, None],
-        lambda a: np.repeat(a, 2)[::2],
-        lambda a: pd.Series(a, index=np.arange(8)[::-1], dtype="Int64"),
-        lambda a: pd.DataFrame({"column": a}),
-    ],
-)
-def test_ordinary_data(hold):
-    times, readings = hold(TIMES), hold(READINGS)
-    equation = oa.Eq(oa.evaluation(X, times) @ K @ x, readings)
-    assert oa.solve(equation).x(4) == oa.solve(EQUATION).x(4)
-    assert np.array_equal(np.ravel(times), TIMES)
-    assert np.array_equal(np.ravel(readings), READINGS)
+DAY = np.datetime64("2020-01-01")
 
 
 def broken(t, s):
     raise KeyError("oops")
+
+
+def confused(*points):
+    return np.ones(2) + np.ones(3)
+
+
+def spoiled(array, value, place=1):
+    array = array.astype(float if isinstance(value, float) else object)
+    array.flat[place % array.size] = value
+    return array
+
+
+JUNK = ["3x", DAY, datetime.date(2020, 1, 1), object(), np.nan]
+NO_NUMBER = [*JUNK, [[1, 2], [3]], [], np.arange(1.0, 6), pd.Series(np.arange(1.0, 6))]
+NOT_POSITIVE = [*NO_NUMBER, np.inf, -1, 1j, "3"]
+NO_FUNCTION = [
+    *NO_NUMBER,
+    np.inf,
+    broken,
+    confused,
+    lambda: 1,
+    lambda *points: np.ones((7, 5)),
+    lambda *points: [1, [2, 3]],
+    lambda *points: [points[0]] * 2,
+    lambda *points: "a",
+    lambda *points: None,
+    lambda *points: points[0] * np.nan,
+]
+NOT_OF_KIND = {
+    "name": [3, [1], object()],
+    "end": NO_NUMBER,
+    "real": [*NO_NUMBER, np.inf],
+    "thing": [*NO_NUMBER, np.inf],
+    "seed": [*JUNK, -1],
+    "positive": NOT_POSITIVE,
+    "count": [*NOT_POSITIVE, 1.5],
+    "function": NO_FUNCTION,
+}
+SPOILERS = [
+    lambda a, i: spoiled(a, np.nan, i),
+    lambda a, i: spoiled(a, -np.inf, i).astype(np.float32),
+    lambda a, i: spoiled(a, None, i).tolist(),
+    lambda a, i: spoiled(a, "n/a", i).tolist(),
+    lambda a, i: spoiled(a, pd.NaT, i),
+    lambda a, i: np.ma.masked_array(a, np.isnan(spoiled(a, np.nan, i))),
+    lambda a, i: pd.DataFrame(spoiled(a, np.nan, i)).astype("Int64"),
+    lambda a, i: DAY + a.astype(int),
+    lambda a, i: a.astype("timedelta64[s]"),
+]
+ARGUMENTS = [(name, key) for name, own in ENTRIES.items() for key in own.arguments]
+
+
+def is_refused(name, key, value):
+    with pytest.raises(oa.OpalgError, match=ENTRIES[name].arguments[key].named):
+        ENTRIES[name](**{key: value})
+
+
+@pytest.mark.parametrize(("name", "key"), ARGUMENTS)
+def test_every_argument(name, key):
+    kind, clean, *_ = ENTRIES[name].arguments[key]
+    if (values := NOT_OF_KIND.get(kind)) is None:
+        values = [*JUNK, [[1, 2], [3]], *(spoil(clean, 0) for spoil in SPOILERS)]
+        values += [] if kind == "set" else [[]]
+    for value in values:
+        is_refused(name, key, value)
+    plt.close("all")
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(
+        [(n, k) for n, k in ARGUMENTS if ENTRIES[n].arguments[k].kind not in NOT_OF_KIND]
+    ),
+    st.sampled_from(SPOILERS),
+    st.integers(0, 119),
+)
+def test_one_bad_value_anywhere(argument, spoil, place):
+    name, key = argument
+    is_refused(name, key, spoil(ENTRIES[name].arguments[key].clean, place))
 
 
 WITH_GAPS = [1, 0, np.nan, 1, np.inf, 0, 1, 1]
@@ -88,6 +140,9 @@ BAD = [
     (lambda: oa.eig(K, 1, backend="galerkin"), "choose from .*spectral"),
     (lambda: oa.Spectral(size=0), "at least 1"),
     (lambda: oa.eig(oa.integral(broken, X), 1), "broken raised KeyError"),
+    (lambda: oa.eig(oa.integral(confused, X), 1), "confused raised ValueError"),
+    (lambda: oa.models.regression(range(20), [*map(str, range(19)), "?"]), "to_numeric"),
+    (lambda: K - np.eye(2), "wrap an array"),
     (lambda: oa.eig(oa.integral(lambda t: t, X), 1), "raised TypeError"),
     (lambda: oa.eig(oa.integral(lambda t, s: [t, s], X), 1), "must return one number"),
     (lambda: oa.eig(oa.integral(lambda t, s: np.sqrt(t - s), X), 1), "kernel is nan"),
