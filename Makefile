@@ -2,17 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH ?= --figure docs/figures/speed.svg
 
-.PHONY: demo test bench
+.PHONY: demo test docs figures bench
 
 demo: .venv/.demo
 	$(BIN)/python docs/examples/co2_growth.py
 
-test: .venv/.dev
+test: docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+docs: .venv/.dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
+figures: .venv/.dev
+	MPLBACKEND=Agg $(BIN)/python docs/figures/draw.py
 
 bench: .venv-bench/.ready
 	.venv-bench/bin/python benchmarks/run.py $(BENCH)

@@ -112,7 +112,7 @@ def _(backend, n):
     )
 
 
-@call("eig, {}", "values", 2, 20, 3, 2, each={name: name for name in BACKENDS})
+@call("eig, {}", "values", 2, 10, 3, 2, each={name: name for name in BACKENDS})
 def _(backend, n):
     return lambda: oa.eig(oa.convolution(afterglow, X), n, backend=backend)
 

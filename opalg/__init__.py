@@ -92,6 +92,9 @@ else:
             return _backends.backend_class(name)
         raise AttributeError(f"module 'opalg' has no attribute {name!r}")
 
+    def __dir__() -> list[str]:
+        return [*__all__, "testing"]
+
 
 __all__ = [
     "GCV",

@@ -1,11 +1,11 @@
-"""NumPy's dense linear algebra, in a form that Ctrl-C can interrupt.
+"""Long native calls, such as NumPy's dense linear algebra, in a form that Ctrl-C can interrupt.
 
 Python hears no signal until LAPACK returns, which may take a minute. So a large call runs in a
 thread. If the wait for it is interrupted, it runs out by itself, and its result is dropped.
 """
 
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import wraps
 from threading import Thread
 from typing import Any, TypeVar, cast
@@ -38,6 +38,21 @@ def wrapped(routine: Routine) -> Routine:
     return cast(Routine, call)
 
 
+def in_threads(task: Callable[[slice], None], parts: Iterable[slice], threads: int) -> None:
+    """Do the task for each part. Ctrl-C drops the parts that have not begun."""
+    # Python's threads, unlike numba's own pool, survive a fork and concurrent callers.
+    pool = ThreadPoolExecutor(threads)
+    try:
+        list(pool.map(task, parts))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@wrapped
+def multi_dot(*matrices: Any) -> Any:
+    return np.linalg.multi_dot(matrices)
+
+
 cholesky = wrapped(np.linalg.cholesky)
 eig = wrapped(np.linalg.eig)
 eigh = wrapped(np.linalg.eigh)
@@ -45,7 +60,6 @@ eigvalsh = wrapped(np.linalg.eigvalsh)
 matmul = wrapped(np.linalg.matmul)
 matrix_power = wrapped(np.linalg.matrix_power)
 qr = wrapped(np.linalg.qr)
-slogdet = wrapped(np.linalg.slogdet)
 solve = wrapped(np.linalg.solve)
 svd = wrapped(np.linalg.svd)
 svdvals = wrapped(np.linalg.svdvals)

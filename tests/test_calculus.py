@@ -7,6 +7,7 @@ import pytest
 import scipy.linalg
 
 import opalg as oa
+from opalg import interruptible
 
 X = oa.L2(0, 1)
 RNG = np.random.default_rng(0)
@@ -20,13 +21,13 @@ def array(operator):
 def factorizations(monkeypatch):
     calls = []
     for name in ("svd", "eigh"):
-        original = getattr(np.linalg, name)
+        original = getattr(interruptible, name)
 
         def counted(matrix, *args, original=original, name=name, **options):
             calls.extend([name] * (np.ndim(matrix) == 2))
             return original(matrix, *args, **options)
 
-        monkeypatch.setattr(np.linalg, name, counted)
+        monkeypatch.setattr(interruptible, name, counted)
     return calls
 
 

@@ -8,6 +8,7 @@ import pytest
 import scipy
 
 import opalg as oa
+from opalg import interruptible
 from problems import CLASSIC, PRACTICE, bell
 from rules import ratios
 
@@ -175,9 +176,9 @@ def test_alpha_is_chosen_for_the_problem_with_bounds(penalty):
 def test_one_factorization_serves_all_data_and_every_alpha(monkeypatch):
     calls = []
     for name in ("svd", "eigh", "qr"):
-        routine = getattr(np.linalg, name)
+        routine = getattr(interruptible, name)
         monkeypatch.setattr(
-            np.linalg, name, lambda *a, own=routine, **k: calls.append(own) or own(*a, **k)
+            interruptible, name, lambda *a, own=routine, **k: calls.append(own) or own(*a, **k)
         )
     first, alphas = oa.solve(EQUATION), np.geomspace(1e-8, 1, 50)
     for y in np.random.default_rng(0).normal(size=(5, 40)):

@@ -27,6 +27,13 @@ class Kernel(Quadrature):
 
     Sums are fused and threaded, and only the blocks beside a kink are stored. Equations and
     spectra are then found by Krylov methods. Up to a million entries, a matrix is built anyway.
+
+    (Kf)(tᵢ) = Σⱼ k(tᵢ, sⱼ) wⱼ f(sⱼ).
+
+    Examples:
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print(f"{oa.eig(K, 1, backend=oa.Kernel()).values[0] * np.pi**2:.4f}")
+        4.0000
     """
 
     is_matrix_free: ClassVar[bool] = True

@@ -19,6 +19,11 @@ class Quadrature(Backend):
 
     Coordinates are values at the nodes times the roots of their weights. An entry is
     √wᵢ k(tᵢ, sⱼ) √wⱼ wherever the kernel is smooth, and a multiplication is diagonal.
+
+    Examples:
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print(f"{oa.eig(K, 1, backend=oa.Quadrature(size=64)).values[0] * np.pi**2:.4f}")
+        4.0000
     """
 
     def basis(self, space: L2, level: int) -> Basis:

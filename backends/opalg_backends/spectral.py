@@ -18,6 +18,13 @@ class Spectral(Backend):
     """Galerkin in piecewise polynomials that are orthonormal for the space's measure.
 
     The default: most digits for least work. It raises the degree before it splits panels.
+
+    An entry is ∬ ψᵢ(t) k(t, s) φⱼ(s) dμ(s) dμ(t).
+
+    Examples:
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print(f"{oa.eig(K, 1, backend=oa.Spectral()).values[0] * np.pi**2:.4f}")
+        4.0000
     """
 
     def basis(self, space: L2, level: int) -> Basis:

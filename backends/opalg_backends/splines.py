@@ -35,6 +35,11 @@ class Splines(Backend):
 
     With a `size` they are cubic, the statistician's sieve. Refinement uses the degree 11, which
     reaches ten digits with far fewer. `degree` overrides both. At a break they may jump.
+
+    Examples:
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print(f"{oa.eig(K, 1, backend=oa.Splines(size=20)).values[0] * np.pi**2:.4f}")
+        4.0000
     """
 
     degree: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy
@@ -45,7 +45,12 @@ from opalg.spaces import (
 
 
 def multiplication(m: VectorLike, X: Space, *, name: str | None = None) -> Operator:
-    """f ↦ m f, point by point."""
+    """f ↦ m f, point by point.
+
+    Examples:
+        >>> print(f"{(oa.multiplication(np.square, oa.L2(0, 1)) @ 4)(0.5):.6f}")
+        1.000000
+    """
     X = located(X, "X")
     if later := pending(multiplication, (m, X), X, X, name):
         return later
@@ -53,7 +58,12 @@ def multiplication(m: VectorLike, X: Space, *, name: str | None = None) -> Opera
 
 
 def derivative(X: Space, order: int = 1, *, name: str | None = None) -> Operator:
-    """f ↦ its derivative of that order; with respect to ln s where `X` has `log=True`."""
+    """f ↦ its derivative of that order; with respect to ln s where `X` has `log=True`.
+
+    Examples:
+        >>> print(f"{(oa.derivative(oa.L2(0, 1), 2) @ np.cos)(0):.6f}")
+        -1.000000
+    """
     if not isinstance(X, L2):
         raise SpaceError(f"derivative acts on functions of one variable, not {X}; see gradient")
     return Derivative(X, X, as_count(order, "the order of a derivative"), name=name)
@@ -63,6 +73,10 @@ def gradient(X: Space, *, name: str | None = None) -> Operator:
     """f ↦ its derivative along each axis, in a direct sum.
 
     On values at locations along each axis, such as pixels, it takes divided differences.
+
+    Examples:
+        >>> print(np.asarray(oa.gradient(oa.Points([0, 1, 3])) @ [0, 2, 3]))
+        [2.  0.5]
     """
     axes = components(located(X, "X")) or (X,)
     rows = []
@@ -84,11 +98,16 @@ def _differences(axis: Space) -> Operator:
     return Sparse.of(axis, Points((t[1:] + t[:-1]) / 2, (weights[1:] + weights[:-1]) / 2), slopes)
 
 
-def evaluation(X: Space, t: ArrayLike | Finite, *, name: str | None = None) -> Operator:
-    """f ↦ (f(t₁), …, f(tₙ)), into `Points(t)`. `t` may be `Points`, or a tensor product of them."""
+def evaluation(X: Space, t: ArrayLike | Space, *, name: str | None = None) -> Operator:
+    """f ↦ (f(t₁), …, f(tₙ)), into `Points(t)`. `t` may be `Points`, or a tensor product of them.
+
+    Examples:
+        >>> print(np.asarray(oa.evaluation(oa.L2(0, 3), [1, 2]) @ np.square))
+        [1. 4.]
+    """
     if not isinstance(X, L2 | Box):
         raise SpaceError(f"evaluation acts on a space of functions, such as L2(0, 1), not {X}")
-    points = t if isinstance(t, Finite) else Points(t)
+    points = t if isinstance(t, Finite) else Points(cast(ArrayLike, t))
     if points.dimension != X.dimension:
         raise SpaceError(f"cannot evaluate a function in {X} at {points}")
     if isinstance(points, Grid) and len(points.factors) == X.dimension:
@@ -106,13 +125,25 @@ def evaluation(X: Space, t: ArrayLike | Finite, *, name: str | None = None) -> O
 
 
 def functional(g: VectorLike, X: Space, *, name: str | None = None) -> Operator:
-    """f ↦ ⟨f, g⟩, into `Euclidean(1)`."""
+    """f ↦ ⟨f, g⟩, into `Euclidean(1)`.
+
+    Examples:
+        >>> print(f"{(oa.functional(1, oa.L2(0, np.pi)) @ np.sin)[0]:.6f}")
+        2.000000
+    """
     X = as_space(X, "X")
     return columns([g if capture(g)[1] else as_vector(g, X, "g")], X, name=name).H
 
 
 def columns(vectors: Iterable[VectorLike], Y: Space, *, name: str | None = None) -> Operator:
-    """Coefficients to their combination of `vectors`: baselines, offsets, controls."""
+    """Coefficients to their combination of `vectors`: baselines, offsets, controls.
+
+    c ↦ Σ cᵢ vᵢ.
+
+    Examples:
+        >>> print(np.asarray(oa.columns([1, lambda t: t], oa.Points([0, 1, 2])) @ [5, 2]))
+        [5. 7. 9.]
+    """
     Y = as_space(Y, "Y")
     if isinstance(vectors, Vector) or not isinstance(vectors, Iterable):
         raise DataError("columns needs a list of vectors, as in columns([1, lambda t: t], Y)")
@@ -137,6 +168,13 @@ def matrix(
 
     `M` is an array, a sparse array, or an operator with `matvec` and `rmatvec`, such as SciPy's
     or PyLops's. Arrays are copied.
+
+    (Af)ᵢ = Σⱼ Mᵢⱼ fⱼ, whatever the weights of the spaces. The adjoint takes them into account.
+
+    Examples:
+        >>> A = oa.matrix([[1, 2]], oa.Euclidean(2, weights=[1, 4]))
+        >>> print(np.asarray(A.H @ [1]))
+        [1.  0.5]
     """
     if (rows := Chunks.of(M, "the matrix")) and rows.ndim == 2:
         return _partitioned_matrix(rows, X, Y, name)
@@ -174,17 +212,35 @@ def _partitioned_matrix(M: Chunks, X: Space | None, Y: Space | None, name: str |
 
 
 def identity(X: Space, *, name: str | None = None) -> Operator:
-    """f ↦ f."""
+    """f ↦ f.
+
+    Examples:
+        >>> print(np.asarray(oa.identity(oa.Euclidean(2)) @ [3, 4]))
+        [3. 4.]
+    """
     return Identity(as_space(X, "X"), X, name=name)
 
 
 def zero(X: Space, Y: Space | None = None, *, name: str | None = None) -> Operator:
-    """f ↦ 0, from `X` to `Y` (default `X`)."""
+    """f ↦ 0, from `X` to `Y` (default `X`).
+
+    Examples:
+        >>> print(np.asarray(oa.zero(oa.Euclidean(2), oa.Euclidean(1)) @ [3, 4]))
+        [0.]
+    """
     return Zero(as_space(X, "X"), as_space(X if Y is None else Y, "Y"), name=name)
 
 
 def block(rows: Sequence[Sequence[Operator | int | None]], *, name: str | None = None) -> Operator:
-    """A matrix of operators between direct sums. `None` or 0 stands for a zero block."""
+    """A matrix of operators between direct sums. `None` or 0 stands for a zero block.
+
+    [[A, B], [C, D]] takes (f, g) to (Af + Bg, Cf + Dg).
+
+    Examples:
+        >>> A = oa.matrix([[2]])
+        >>> print(np.asarray(oa.block([[A, A], [None, A]]) @ [1, 3]))
+        [8. 6.]
+    """
     shaped = isinstance(rows, Sequence) and all(isinstance(row, Sequence) for row in rows)
     if not shaped or len({len(row) for row in rows}) != 1 or not rows[0]:
         raise DataError("block needs rows of equal length, as in block([[A, B], [C, D]])")
@@ -218,7 +274,13 @@ def _shared(entries: Sequence[object], side: str, where: str) -> Space:
 
 
 def kron(*operators: Operator, name: str | None = None) -> Operator:
-    """A ⊗ B ⊗ …, between tensor products. A acts along the first axis."""
+    """A ⊗ B ⊗ …, between tensor products. A acts along the first axis.
+
+    Examples:
+        >>> A = oa.kron(oa.matrix([[1, 0], [1, 1]]), oa.identity(oa.Euclidean(2)))
+        >>> print(np.ravel(A @ [1, 2, 3, 4]))
+        [1. 2. 4. 6.]
+    """
     if not operators or not all(isinstance(operator, Operator) for operator in operators):
         raise DataError("kron needs operators; wrap an array in matrix(...)")
     if len(operators) == 1:

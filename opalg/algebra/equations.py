@@ -83,7 +83,15 @@ class Affine(LinearForm):
 
 @immutable
 class Unknown(LinearForm):
-    """What an equation is solved for. `token` tells it from every other, also after pickling."""
+    """What an equation is solved for. `token` tells it from every other, also after pickling.
+
+    Make one with `unknown`. Σ Aᵢxᵢ + b, for unknowns xᵢ, is one side of an equation.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> print(oa.unknown(X) == oa.unknown(X))
+        False
+    """
 
     space: Space = field(compare=False)  # it is the same unknown once its space is bound
     is_complex: bool
@@ -96,7 +104,15 @@ class Unknown(LinearForm):
 
 
 def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
-    """A new unknown in `X`. It is real unless `dtype=complex`."""
+    """A new unknown in `X`. It is real unless `dtype=complex`.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> u = oa.unknown(X)
+        >>> print(f"{oa.solve(oa.Eq(u, 1 + V @ u)).x(1):.6f}")
+        2.718282
+    """
     require_one_of(dtype, (float, complex, np.float64, np.complex128), "the dtype of an unknown")
     is_complex = np.dtype(dtype).kind == "c"
     return Unknown(as_space(X, "X"), is_complex, as_name(name, "an unknown"), uuid.uuid4())
@@ -104,7 +120,13 @@ def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
 
 @immutable
 class Eq(Displayed):
-    """The equation `left = right`, linear in its unknowns, which may stand on both sides."""
+    """The equation `left = right`, linear in its unknowns, which may stand on both sides.
+
+    Examples:
+        >>> K, x = oa.symbol("K", oa.L2(0, 1)), oa.unknown(oa.L2(0, 1))
+        >>> print(oa.Eq(x, K @ x))
+        Eq(x, K @ x)
+    """
 
     left: Affine
     right: Affine

@@ -36,6 +36,11 @@ def integral(
     """(Kf)(t) = ∫ k(t, s) f(s) dμ(s), with μ the measure of `X`, and t in `Y` (default `X`).
 
     Each of the `limits` is a number, a function of t, or None for the end of `X`.
+
+    Examples:
+        >>> K = oa.integral(lambda t, s: t * s, oa.L2(0, 1))
+        >>> print(f"{(K @ 1)(0.5):.6f}")
+        0.250000
     """
     X, Y = _sides(X, Y)
     if later := pending(integral, (k, X, Y, limits), X, Y, name):
@@ -51,12 +56,24 @@ def integral(
 def volterra(
     k: KernelLike, X: Space, Y: Space | None = None, *, name: str | None = None
 ) -> Operator:
-    """(Kf)(t) = ∫ k(t, s) f(s) dμ(s) over s ≤ t. With `k = 1` it is the running integral."""
+    """(Kf)(t) = ∫ k(t, s) f(s) dμ(s) over s ≤ t. With `k = 1` it is the running integral.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> print(f"{(V @ np.cos)(1):.6f}")
+        0.841471
+    """
     return integral(k, X, Y, (None, lambda t: t), name=name)
 
 
 def abel(X: Space, Y: Space | None = None, *, name: str | None = None) -> Operator:
-    """(Af)(x) = 2 ∫ f(r) r/√(r² − x²) dr over r > |x|: a radial profile, seen from the side."""
+    """(Af)(x) = 2 ∫ f(r) r/√(r² − x²) dr over r > |x|: a radial profile, seen from the side.
+
+    Examples:
+        >>> print(f"{(oa.abel(oa.L2(0, 5), oa.Points([3])) @ 1)[0]:.6f}")
+        8.000000
+    """
     X, Y = _sides(X, Y)
     if not isinstance(X, L2) or X.a < 0 or Y.dimension:
         raise SpaceError(f"abel maps functions of a radius, as in L2(0, R), not {X} to {Y}")
@@ -75,6 +92,11 @@ def convolution(
     `g` is a function of the lag, or samples `(lags, values)`, which are joined by straight lines
     and are zero outside. In several dimensions `lags` holds an array for each axis.
     On a periodic space the lag of a function is taken the short way round, and samples wrap.
+
+    Examples:
+        >>> K = oa.convolution(lambda u: np.exp(-abs(u)), oa.L2(0, 1))
+        >>> print(f"{(K @ 1)(0):.6f}")
+        0.632121
     """
     X, Y = _sides(X, Y)
     if X.dimension != Y.dimension:
@@ -100,6 +122,13 @@ def covariance(c: KernelLike, X: Space, *, name: str | None = None) -> Operator:
     """An integral operator declared positive; a false claim raises when it is discretized.
 
     On a space with `log=True`, the kernels of `opalg.kernels` measure distance in ln s.
+
+    (Cf)(t) = ∫ c(t, s) f(s) dμ(s), and ⟨Cf, f⟩ ≥ 0.
+
+    Examples:
+        >>> C = oa.covariance(oa.kernels.gaussian(0.3), oa.L2(0, 2))
+        >>> print(f"{oa.trace(C):.6f}")
+        2.000000
     """
     X = located(X, "X")
     if later := pending(covariance, (c, X), X, X, name, positive=True):
@@ -117,6 +146,11 @@ def radon(X: Space, angles: ArrayLike, offsets: ArrayLike, *, name: str | None =
     `X` is a tensor product of two intervals, or of two evenly spaced `Points`, between which an
     image is interpolated. The values have a row for each angle θ, in radians, and a column for
     each offset p.
+
+    Examples:
+        >>> box = oa.tensor(oa.L2(-1, 1), oa.L2(-1, 1))
+        >>> print(f"{(oa.radon(box, [np.pi / 4], [0]) @ 1)[0, 0]:.6f}")
+        2.828427
     """
     if not isinstance(X, Box | Grid) or len(X.factors) != 2 or not all(map(_is_even, X.factors)):
         raise SpaceError(

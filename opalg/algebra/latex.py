@@ -29,7 +29,13 @@ _UNNAMED |= {nodes.Matrix: "A", nodes.Columns: "B", nodes.HilbertScale: "L", nod
 
 
 def latex(expression: Displayed) -> str:
-    """The LaTeX of an operator, a vector or an equation, without `$` around it."""
+    """The LaTeX of an operator, a vector or an equation, without `$` around it.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> print(oa.latex(oa.symbol("K", X).H))
+        K^{*}
+    """
     if not isinstance(expression, Displayed):
         raise DataError(
             f"latex takes an expression or an equation, not {type(expression).__name__}"

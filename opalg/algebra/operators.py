@@ -46,6 +46,12 @@ class Operator(Expression["Operator"]):
 
     Operators combine with `+`, `-`, `@`, `*` and `/` by a number, `.H`, `** p` and `.inv`.
     In a sum, a number stands for that multiple of the identity.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> print(f"{((1 - V).inv @ 1)(1):.6f}")
+        2.718282
     """
 
     domain: Space

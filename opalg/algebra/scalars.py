@@ -16,7 +16,14 @@ Real: TypeAlias = "float | sympy.Expr"
 
 
 def scalar(name: str, **assumptions: bool) -> sympy.Symbol:
-    """A placeholder for a number. It is complex unless `real=True`, `positive=True` or the like."""
+    """A placeholder for a number. It is complex unless `real=True`, `positive=True` or the like.
+
+    Examples:
+        >>> alpha = oa.scalar("alpha", positive=True)
+        >>> A = alpha + oa.matrix([[1]])
+        >>> print(np.asarray(A.subs({alpha: 3}).inv @ [2]))
+        [0.5]
+    """
     import sympy
 
     return sympy.Symbol(as_name(name, "a scalar"), **({"complex": True} | assumptions))

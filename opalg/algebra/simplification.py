@@ -29,6 +29,12 @@ def simplify(expression: E) -> E:
     """An equal expression to which no rule applies. A rule fires only where it is known to hold.
 
     In a vector or an equation, each operator is simplified.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> A, B = oa.symbol("A", X, invertible=True), oa.symbol("B", X)
+        >>> print(oa.simplify(A.inv @ A @ B + B))
+        2 * B
     """
     if not isinstance(expression, Displayed):
         raise DataError(f"only an expression can be simplified, not {type(expression).__name__}")
@@ -41,7 +47,14 @@ def simplify(expression: E) -> E:
 
 
 def derivation(expression: Operator) -> list[Step]:
-    """The steps from `expression` to `simplify(expression)`, each with the name of its rule."""
+    """The steps from `expression` to `simplify(expression)`, each with the name of its rule.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> A = oa.symbol("A", X, self_adjoint=True)
+        >>> print([step.rule for step in oa.derivation(A.H - A)])
+        ['self-adjoint', 'like terms']
+    """
     if not isinstance(expression, Operator):
         raise DataError(f"only an operator has a derivation, not {type(expression).__name__}")
     steps: list[Step] = []

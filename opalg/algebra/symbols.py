@@ -28,6 +28,12 @@ def symbol(
     """A placeholder for an operator from `X` to `Y` (default `X`). Bind it with `.subs`.
 
     Nothing is assumed of it but what is declared here, and what follows from that.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> K = oa.symbol("K", X)
+        >>> print((K.H @ K).is_positive, K.is_compact)
+        True None
     """
     name = as_name(name, "a symbol")
     claims = {"positive": positive, "self_adjoint": self_adjoint, "compact": compact}
@@ -44,6 +50,11 @@ def hilbert_scale(X: Space, *, name: str | None = "L") -> Operator:
 
     It is held through its Green's function, so its negative powers are what can be evaluated.
     A positive power serves as a penalty.
+
+    Examples:
+        >>> L = oa.hilbert_scale(oa.L2(0, np.pi))
+        >>> print(oa.eig(L**-2, 3).values.round(6))
+        [1.  0.5 0.2]
     """
     if not isinstance(X, L2 | Hilbert):
         raise SpaceError(f"a Hilbert scale needs a space of functions, such as L2(0, 1), not {X}")
@@ -51,7 +62,12 @@ def hilbert_scale(X: Space, *, name: str | None = "L") -> Operator:
 
 
 def function_of(f: Callable[[Any], Any], A: Operator, *, name: str | None = None) -> Operator:
-    """f(A), for a self-adjoint `A`: the same eigenvectors, and f of each eigenvalue."""
+    """f(A), for a self-adjoint `A`: the same eigenvectors, and f of each eigenvalue.
+
+    Examples:
+        >>> print(np.asarray(oa.function_of(np.sqrt, oa.matrix([[4, 0], [0, 9]])) @ 1))
+        [2. 3.]
+    """
     if not isinstance(A, Operator) or not callable(f):
         raise DataError("function_of takes a function and then an operator")
     require_match(A.domain, A.codomain, "take a function of a map between two spaces")

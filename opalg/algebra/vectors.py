@@ -44,6 +44,11 @@ class Vector(Expression["Vector"]):
 
     `f(t)` evaluates a function, `np.asarray(f)` gives the values in a finite space, and
     `f[i]` is a value there or a part in a direct sum.
+
+    Examples:
+        >>> f = 2 * oa.L2(0, 1).vector(np.sqrt) + 1
+        >>> print(f([0, 0.25]))
+        [1. 2.]
     """
 
     space: Space

@@ -82,6 +82,12 @@ def mixture(posteriors: Iterable[Posterior], weights: ArrayLike | None = None) -
 
     Its covariance is the mean covariance plus the covariance of the means, and its bands come
     from its own quantiles.
+
+    Examples:
+        >>> x = oa.unknown(oa.Euclidean(1))
+        >>> parts = [oa.posterior(oa.Eq(x, [y]), oa.Flat(), noise_std=3) for y in (0, 8)]
+        >>> print(oa.mixture(parts).std())
+        [5.]
     """
     listed = isinstance(posteriors, Iterable)
     members = list(posteriors) if listed else []

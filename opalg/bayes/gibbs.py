@@ -73,6 +73,13 @@ def gibbs(
     Each of the `chains` alternates between x and σ², and keeps `draws` after as many to warm up.
     The result is the average, over the draws of σ², of the Gaussian posterior of x. A `scheme`
     regularizes only that, since in the chain it would inflate σ².
+
+    Examples:
+        >>> from scipy import stats
+        >>> x = oa.unknown(oa.Euclidean(1))
+        >>> equation = oa.Eq(oa.matrix(np.ones((3, 1))) @ x, [1, 2, 6])
+        >>> print(np.asarray(oa.gibbs(equation, oa.Flat(), sigma2=stats.invgamma(2), rng=0).mean))
+        [3.]
     """
     draws, chains = as_count(draws, "draws", least=4), as_count(chains, "chains")
     require_room(draws * chains, "so many draws and chains", _MOST_DRAWS)

@@ -41,6 +41,14 @@ def posterior(
     correlation are fitted. A `scheme` puts its filter q(C) in the place of C⁻¹.
     `fit={symbol: (low, high)}` chooses scalars by the evidence. `sigma2`, a SciPy `invgamma`, is
     the prior of a factor on Σ and Ω. With `bounds=(low, high)`, each draw is projected onto them.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> low, high = oa.posterior(equation).band(2)
+        >>> print(low < np.sin(2) < high)
+        True
     """
     first: dict[int, Statement] = {}
 

@@ -35,7 +35,13 @@ class Prior:
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Prior):
-    """x ~ N(mean, cov). `cov` is an operator, or an array for a finite unknown."""
+    """x ~ N(mean, cov). `cov` is an operator, or an array for a finite unknown.
+
+    Examples:
+        >>> x = oa.unknown(oa.Euclidean(1))
+        >>> print(np.asarray(oa.posterior(oa.Eq(x, [3]), oa.Gaussian(1, 1), noise_std=1).mean))
+        [2.]
+    """
 
     mean: VectorLike
     cov: Operator | ArrayLike
@@ -63,7 +69,16 @@ class Gaussian(Prior):
 
 @dataclass(frozen=True)
 class Flat(Prior):
-    """No belief at all. It suits a finite unknown that the data determine."""
+    """No belief at all. It suits a finite unknown that the data determine.
+
+    The posterior mean is that of least squares, (K*Σ⁻¹K)⁻¹ K*Σ⁻¹ y.
+
+    Examples:
+        >>> x = oa.unknown(oa.Euclidean(1))
+        >>> equation = oa.Eq(oa.matrix([[1], [1]]) @ x, [1, 2])
+        >>> print(np.asarray(oa.posterior(equation, oa.Flat(), noise_std=1).mean))
+        [1.5]
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +92,13 @@ class Smooth(Prior):
     `trend=0` adds a level, and `trend=1` a line, of which nothing is assumed. `spread` is the
     typical size of the rest; without it, the data suggest one. A `guide` says where features are
     finer and larger, as the models do from where their sample lies.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> print(f"{oa.posterior(equation, oa.Smooth(lengths=[2, 4])).mean(2):.1f}")  # sin 2
+        0.9
     """
 
     mean: VectorLike = 0

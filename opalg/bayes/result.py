@@ -47,6 +47,14 @@ class Posterior(Estimate):
     `parameters` holds what was fitted, by name. `alpha` is that of the scheme, or what was added
     to the spectrum of the noise. `log_evidence` is the log density of the data values, or for data
     that are a function its ratio to that of pure noise. `sigma2` is the posterior of σ².
+
+    Examples:
+        >>> x = oa.unknown(oa.Euclidean(1))
+        >>> post = oa.posterior(oa.Eq(x, [5]), oa.Gaussian(0, 16), noise_std=3)
+        >>> print(np.asarray(post.mean), post.std())
+        [3.2] [2.4]
+        >>> print((oa.matrix([[10]]) @ post).std())
+        [24.]
     """
 
     _law: Law

@@ -26,6 +26,16 @@ class Backend(ABC):
 
     With a `size`, each function space gets that many basis functions at level 0, and
     nothing is refined.
+
+    It turns an integral operator into the matrix ⟨Kφⱼ, ψᵢ⟩, in orthonormal bases.
+
+    Examples:
+        >>> class Eager(oa.Quadrature):
+        ...     def cost(self, expression):
+        ...         return 0.1
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print(f"{oa.eig(K, 1, backend=Eager()).values[0] * np.pi**2:.4f}")
+        4.0000
     """
 
     size: int | None = None

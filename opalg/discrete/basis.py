@@ -22,6 +22,11 @@ class Basis(ABC):
 
     A backend's basis supplies `space`, `size`, `at` and `project`. The other methods are
     written in terms of those, and may be replaced by faster ones.
+
+    Examples:
+        >>> basis = oa.Spectral().basis(oa.L2(0, 1), level=0)
+        >>> print(f"{basis.evaluate(basis.project(np.exp), np.ones(1))[0]:.6f}")
+        2.718282
     """
 
     space: L2

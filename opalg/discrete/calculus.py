@@ -43,7 +43,9 @@ class Spectrum(NamedTuple):
         """The matrix with the same eigenvectors and these eigenvalues."""
         size, count = self.vectors.shape
         rest = values[-1] if count < size else 0
-        matrix = self.vectors * (values[:count] - rest) @ adjoint_of(self.vectors)
+        matrix = interruptible.matmul(
+            self.vectors * (values[:count] - rest), adjoint_of(self.vectors)
+        )
         return np.asarray(matrix + rest * np.eye(size))
 
 
@@ -102,7 +104,7 @@ def filtered(lowering: Lowering, node: Filtered) -> Array:
     left, values, right = singular(lowering, node.operator)
     kept = values > 0
     gains = values[kept] * node.scheme.filter(values[kept] ** 2, node.alpha)
-    return np.asarray(right[:, kept] * gains @ adjoint_of(left[:, kept]))
+    return np.asarray(interruptible.matmul(right[:, kept] * gains, adjoint_of(left[:, kept])))
 
 
 def singular(lowering: Lowering, operator: Operator) -> tuple[Array, Array, Array]:

@@ -159,5 +159,13 @@ def discretize(
 
     Unless the backend has a size, the bases are those in which `A` acts on smooth functions
     to the relative `tol` (default 1e-10).
+
+    Its entries are ⟨Aφⱼ, ψᵢ⟩, with φ the `.domain_basis` and ψ the `.codomain_basis`.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> print(oa.discretize(V, oa.Spectral(size=20)).toarray().shape)
+        (20, 20)
     """
     return refine(_Discretization(as_operator(A)), backend, tol)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -80,7 +80,15 @@ class _Evaluation(Problem[_Answer, tuple[Vector, float]]):
 def evaluate(
     vector: Vector, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> Vector:
-    """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10)."""
+    """Compute a lazy vector such as `A @ f`, to the relative `tol` (default 1e-10).
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> f = oa.evaluate(V @ np.exp)
+        >>> print(f"{f(1):.6f}", f.error < 1e-10)
+        1.718282 True
+    """
     if isinstance(vector, Vector) and is_partitioned(vector.space):
         return _by_blocks(vector, backend, tol)
     return refine(_Evaluation(vector), backend, tol)[0]
@@ -117,20 +125,33 @@ def values_at(vector: Vector, t: Array) -> Array:
 
 def inner(
     f: VectorLike, g: VectorLike, *, backend: Backend | str | None = None, tol: float | None = None
-) -> complex:
-    """⟨f, g⟩ in the measure of their space: linear in `f`, conjugate-linear in `g`."""
+) -> Any:
+    """⟨f, g⟩ in the measure of their space: linear in `f`, conjugate-linear in `g`.
+
+    Examples:
+        >>> print(f"{oa.inner(oa.L2(0, np.pi).vector(np.sin), np.sin):.6f}")
+        1.570796
+    """
     space = next((v.space for v in (f, g) if isinstance(v, Vector)), None)
     if space is None:
         raise DataError("inner needs the space of one argument; make it with X.vector(f)")
     product = functional(as_vector(g, space, "g"), space) @ as_vector(f, space, "f")
-    value: complex = np.asarray(evaluate(product, backend=backend, tol=tol)).item()
-    return value
+    return np.asarray(evaluate(product, backend=backend, tol=tol)).item()
 
 
 def norm(
     x: Vector | Operator, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> float:
-    """The norm of a vector in the measure of its space; an operator's largest singular value."""
+    """The norm of a vector in the measure of its space; an operator's largest singular value.
+
+    ‖f‖ = √⟨f, f⟩, and ‖A‖ is the largest ‖Af‖/‖f‖.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> print(f"{oa.norm(V) * np.pi:.6f}")
+        2.000000
+    """
     if (
         isinstance(x, Multiplication) and isinstance(x.domain, L2) and x.is_bounded
     ):  # no vector attains it

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import scipy
 
-from opalg import interruptible
 from opalg.algebra.operators import (
     Integral,
     Kron,
@@ -19,6 +18,7 @@ from opalg.algebra.operators import (
 from opalg.algebra.structure import shifted
 from opalg.discrete.inversion import sparse_factors
 from opalg.discrete.kernel import refuse_values
+from opalg.discrete.linalg import signed_log, slogdet
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.structured import SMALL, sparse
 from opalg.spaces import Finite
@@ -58,16 +58,16 @@ def log_determinant(lowering: Lowering, node: Operator) -> tuple[complex, float]
         parts.append((factor / abs(factor), math.log(abs(factor)), size))
         return math.prod(sign**n for sign, _, n in parts), sum(log * n for _, log, n in parts)
     if lowering.entries(node) <= SMALL:
-        return tuple(interruptible.slogdet(lowering.matrix(node)))
+        return slogdet(lowering.matrix(node))
     if found := sparse_factors(lowering, node):
         return (0, -math.inf) if found[1] is None else _of_factors(found[1])
     # det(a + UV) = aⁿ det(1 + VU/a), and VU may be far smaller.
     shift, factor, core = shifted(node)
     if shift and (smaller := _turned(lowering, core)) is not core:
         matrix = lowering.matrix(smaller)
-        sign, log = interruptible.slogdet(np.eye(len(matrix)) + factor / shift * matrix)
+        sign, log = slogdet(np.eye(len(matrix)) + factor / shift * matrix)
         return sign * np.sign(shift) ** size, log + size * math.log(abs(shift))
-    return tuple(interruptible.slogdet(lowering.matrix(node)))
+    return slogdet(lowering.matrix(node))
 
 
 def _are_square(node: Kron) -> bool:
@@ -87,5 +87,4 @@ def _of_factors(lu: "scipy.sparse.linalg.SuperLU") -> tuple[complex, float]:
     pivots, size = lu.U.diagonal(), lu.shape[0]
     graph = scipy.sparse.coo_array((np.ones(size), (lu.perm_r, lu.perm_c)))
     cycles = scipy.sparse.csgraph.connected_components(graph, directed=False)[0]
-    sign = (-1) ** (size - cycles) * np.prod(pivots / np.abs(pivots))
-    return sign, float(np.log(np.abs(pivots)).sum())
+    return signed_log(pivots, size - cycles)

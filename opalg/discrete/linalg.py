@@ -123,8 +123,24 @@ class Inverse:
 
     def __matmul__(self, right: Array) -> Array:
         columns = right.reshape(len(right), -1) * self.row_scales
-        solved = scipy.linalg.lu_solve(self.factors, columns, check_finite=False)
+        solved = interruptible.wrapped(self._solved)(columns)
         return np.asarray(solved * self.column_scales).reshape(right.shape)
+
+    def _solved(self, columns: Array) -> Array:
+        return scipy.linalg.lu_solve(self.factors, columns, check_finite=False)
+
+
+def slogdet(matrix: Array) -> tuple[complex, float]:
+    """As NumPy's, which holds the GIL and so cannot be interrupted."""
+    factors, swaps, is_singular = interruptible.wrapped(lapack("getrf", matrix))(matrix)
+    if is_singular:
+        return 0, -math.inf
+    return signed_log(factors.diagonal(), int((swaps != np.arange(len(swaps))).sum()))
+
+
+def signed_log(pivots: Array, swaps: int) -> tuple[complex, float]:
+    """The sign of a determinant, and the logarithm of its size."""
+    return (-1) ** swaps * np.prod(pivots / np.abs(pivots)), float(np.log(np.abs(pivots)).sum())
 
 
 def lapack(name: str, matrix: Array) -> Any:

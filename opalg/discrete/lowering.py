@@ -354,7 +354,7 @@ class Lowering:
         while len(matrices) > 1:
             groups = (matrices[group] for group in blocks(len(matrices), _ORDERED_AT_ONCE))
             matrices = [
-                np.linalg.multi_dot(group) if len(group) > 1 else group[0] for group in groups
+                interruptible.multi_dot(*group) if len(group) > 1 else group[0] for group in groups
             ]
         return np.asarray(matrices[0])
 

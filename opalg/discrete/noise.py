@@ -32,7 +32,18 @@ class Deferred(Whitener):
 
 @dataclass(frozen=True)
 class Relative:
-    """Standard deviations that are known up to one factor, which is fitted."""
+    """Standard deviations that are known up to one factor, which is fitted.
+
+    The sd of the i-th value is σ × `shape[i]`.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> post = oa.posterior(equation, noise_std=oa.Relative(np.full(80, 5)))
+        >>> print(f"{post.noise_std[0]:.2f}")
+        0.01
+    """
 
     shape: ArrayLike
 

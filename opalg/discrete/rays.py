@@ -4,7 +4,6 @@ A ray takes one step for each row that it crosses, and interpolates linearly wit
 Rays that run more along the rows than across them do the same in the transposed image.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numba
@@ -12,6 +11,7 @@ import numpy as np
 
 from opalg.arrays import Array, blocks
 from opalg.discrete.maps import Map
+from opalg.interruptible import in_threads
 
 _STEPS_PER_TASK = 1 << 22  # a few milliseconds, so that Ctrl-C is heard
 _MARGIN = 2  # of zeros, into which the image falls off
@@ -73,9 +73,8 @@ def _in_threads(image: Array, family: _Family, values: Array, backwards: bool) -
         start, slope = family.start[rays], family.slope[rays]
         _trace(image[rows], rows.start, start, slope, values[rays], backwards)
 
-    with ThreadPoolExecutor(threads) as pool:
-        size = min(_STEPS_PER_TASK // max(work, 1), count // threads + 1)
-        list(pool.map(task, blocks(count, size)))
+    size = min(_STEPS_PER_TASK // max(work, 1), count // threads + 1)
+    in_threads(task, blocks(count, size), threads)
 
 
 @numba.njit(nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]

@@ -265,7 +265,15 @@ def _outer_vectors(parts: list[_Found], picks: tuple[Array, ...]) -> _Vectors:
 def eig(
     A: Operator, k: int, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> Eigen:
-    """The `k` eigenvalues of largest size, to `tol` (default 1e-10) of the largest."""
+    """The `k` eigenvalues of largest size, to `tol` (default 1e-10) of the largest.
+
+    A v = λ v. The result has `.values`, `.vectors` and `.error`.
+
+    Examples:
+        >>> K = oa.integral(np.minimum, oa.L2(0, 1))
+        >>> print((oa.eig(K, 2).values ** -0.5 / np.pi).round(6))
+        [0.5 1.5]
+    """
     problem = _Eigenvalues(A, k)
     require_match(A.domain, A.codomain, "find eigenvalues of a map between two spaces (svd can)")
     return refine(problem, backend, tol)
@@ -274,5 +282,14 @@ def eig(
 def svd(
     A: Operator, k: int, *, backend: Backend | str | None = None, tol: float | None = None
 ) -> Singular:
-    """The `k` largest singular values, to `tol` (default 1e-10) of the largest."""
+    """The `k` largest singular values, to `tol` (default 1e-10) of the largest.
+
+    A v = σ u and A* u = σ v. The result has `.values`, `.left` (u), `.right` (v) and `.error`.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> V = oa.volterra(1, X)
+        >>> print((1 / (np.pi * oa.svd(V, 2).values)).round(6))
+        [0.5 1.5]
+    """
     return refine(_SingularValues(A, k), backend, tol)

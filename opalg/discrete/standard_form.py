@@ -163,11 +163,14 @@ def _by_sketch(matrix: Array, most: int, rounding: float) -> _Factors | None:
 def _by_gram(matrix: Array, most: int) -> _Factors | None:
     """The factors from the smaller Gram matrix, or None where that cannot give them."""
     wide = matrix.shape[1] > most
-    squares, vectors = interruptible.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    short = matrix if wide else matrix.T
+    squares, vectors = interruptible.eigh(interruptible.matmul(short, short.T))
     squares, vectors = squares[::-1][:most], vectors[:, ::-1][:, :most].copy()
     if squares[-1 if wide else 0] <= 1e-11 * squares[0]:
         return None
     if wide:
-        return _Factors(np.sqrt(squares), matrix.T @ vectors / np.sqrt(squares), vectors)
+        return _Factors(
+            np.sqrt(squares), interruptible.matmul(matrix.T, vectors) / np.sqrt(squares), vectors
+        )
     # Eigenvalues at the level of rounding are lifted, not dropped: their vectors still count.
     return _Factors(np.sqrt(squares.clip(0) + _LIFT * squares[0]), vectors, matrix, implied=True)

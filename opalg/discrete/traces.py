@@ -62,7 +62,12 @@ class _Options:
 
 
 def trace(A: Operator, *, backend: Backend | str | None = None, tol: float | None = None) -> Any:
-    """The sum of the eigenvalues; for an integral operator, ∫ k(t, t) dμ(t)."""
+    """The sum of the eigenvalues; for an integral operator, ∫ k(t, t) dμ(t).
+
+    Examples:
+        >>> print(f"{oa.trace(oa.integral(np.minimum, oa.L2(0, 1))):.6f}")
+        0.500000
+    """
     return narrowed(_trace(_square(A, "trace"), _Options(backend, tol)))
 
 
@@ -76,6 +81,12 @@ def det(
     """The determinant of a matrix, or Fredholm's of I + K for a K that has a trace.
 
     With `log=True` it is the logarithm, which does not overflow.
+
+    det(I + K) = Π (1 + λⱼ), over the eigenvalues of K.
+
+    Examples:
+        >>> print(f"{oa.det(1 + oa.integral(np.minimum, oa.L2(0, 1))):.6f}")
+        1.543081
     """
     node, options = _square(A, "determinant"), _Options(backend, tol)
     if not is_identity_plus_compact(node):
@@ -213,7 +224,7 @@ def _word_trace(word: tuple[Operator, ...], options: _Options) -> complex | None
         EXACT_TOL if options.tol is None else as_positive(options.tol, "tol"),
         *map(rounding_in, walk(*word)),
     )
-    return inner(vector, 1, backend=options.backend, tol=tol)
+    return complex(inner(vector, 1, backend=options.backend, tol=tol))
 
 
 def _kernel_of(node: Operator) -> Function:

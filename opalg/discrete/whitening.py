@@ -100,7 +100,7 @@ class Dense(Whitener):
         return iter([ALL])
 
     def __call__(self, block: Array, rows: Rows) -> Array:
-        return np.asarray(self.matrix @ block)
+        return np.asarray(interruptible.matmul(self.matrix, block))
 
     def as_map(self) -> Any:
         return maps.as_map(self.matrix)

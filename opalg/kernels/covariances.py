@@ -82,22 +82,42 @@ def _length(length: Any) -> Any:
 
 
 def gaussian(length: float) -> Matern:
-    """exp(−r²/(2 length²)), with r the distance."""
+    """exp(−r²/(2 length²)), with r the distance.
+
+    Examples:
+        >>> print(f"{oa.kernels.gaussian(2)(0, 2):.6f}")
+        0.606531
+    """
     return Matern(math.inf, _length(length))
 
 
 def matern(nu: float, length: float) -> Matern:
-    """2^(1−ν)/Γ(ν) z^ν K_ν(z), with z = √(2ν) r/length and r the distance."""
+    """2^(1−ν)/Γ(ν) z^ν K_ν(z), with z = √(2ν) r/length and r the distance.
+
+    Examples:
+        >>> print(f"{oa.kernels.matern(1.5, 3**0.5)(0, 1):.6f}")
+        0.735759
+    """
     if as_positive(nu, "nu") > _LARGEST_NU:
         raise DataError(f"nu must be at most {_LARGEST_NU}; kernels.gaussian is the limit")
     return Matern(float(nu), _length(length))
 
 
 def exponential(length: float) -> Matern:
-    """exp(−r/length), with r the distance."""
+    """exp(−r/length), with r the distance.
+
+    Examples:
+        >>> print(f"{oa.kernels.exponential(2)(0, 2):.6f}")
+        0.367879
+    """
     return matern(0.5, length)
 
 
 def brownian() -> Callable[[Any, Any], Any]:
-    """min(t, s): Brownian motion from 0."""
+    """min(t, s): Brownian motion from 0.
+
+    Examples:
+        >>> print(f"{oa.trace(oa.covariance(oa.kernels.brownian(), oa.L2(0, 2))):.6f}")
+        2.000000
+    """
     return np.minimum

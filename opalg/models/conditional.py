@@ -28,6 +28,11 @@ def conditional_expectation(
     "splines" projects on as many polynomials and splines in w as predict z. "kernel" takes local
     means with Gaussian weights; the `bandwidth`, in the units of each column of w, is by default
     chosen by cross-validation. Its adjoint `.H` is that of the estimate, and no second estimate.
+
+    Examples:
+        >>> T = oa.conditional_expectation([1, 3, 5, 9], [0, 0, 9, 9], "kernel", bandwidth=0.1)
+        >>> print(np.asarray(T @ (lambda z: z)))
+        [2. 2. 7. 7.]
     """
     require_one_of(method, ("splines", "kernel"), "method")
     require_aligned(z, given)

@@ -28,6 +28,13 @@ def deconvolution(
 
     `error` is the SciPy distribution of ε, and G its distribution function. `support` is that
     of X, as for `density`.
+
+    Examples:
+        >>> from scipy import stats
+        >>> rng = np.random.default_rng(0)
+        >>> blurred = rng.normal(size=5000) + rng.normal(0, 0.5, 5000)
+        >>> print(f"{oa.models.deconvolution(blurred, stats.norm(0, 0.5)).mean(0):.1f}")
+        0.4
     """
     column = column_of(samples, "samples", least=FEWEST_SAMPLES)
     require_varying(column)

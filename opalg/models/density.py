@@ -25,6 +25,11 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
 
     `support=(low, high)` gives ends at which f may jump; either may be None. f is not negative
     unless `bounds=None`, and integrates to 1.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> print(f"{oa.models.density(rng.normal(size=2000)).mean(0):.1f}")
+        0.4
     """
     column = column_of(samples, "samples", least=FEWEST_SAMPLES)
     require_varying(column)

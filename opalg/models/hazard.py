@@ -28,6 +28,12 @@ def hazard(time: Any, event: Any = None, **options: Unpack[Options]) -> Fitted:
 
     `event` is 1 or True where the time ended in an event, and 0 where it was censored.
     h is not negative unless `bounds=None`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> life, leave = rng.exponential(2, (2, 5000))
+        >>> print(f"{oa.models.hazard(np.minimum(life, leave), life < leave).mean(1):.1f}")
+        0.5
     """
     require_aligned(time, event)
     column = column_of(time, "time")

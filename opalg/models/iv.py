@@ -45,6 +45,13 @@ def iv(
     With Q a basis of functions of the instruments and controls, the equation is
     Q′φ(x) + Q′controls·β = Q′y, and its noise has the covariance Q′diag(residuals²)Q.
     `x` is one or two columns. A regressor that is exogenous is also listed as an instrument.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> w, taste = rng.normal(size=(2, 20_000))
+        >>> x = w + taste
+        >>> print(f"{oa.models.iv(x**2 + taste, x, instruments=w).mean(1):.1f}")
+        1.0
     """
     require_aligned(y, x, instruments, controls)
     response = column_of(y, "y")

@@ -33,6 +33,12 @@ def lucas(consumption: Any, beta: float, gamma: float, **options: Unpack[Options
 
     `consumption` is a stationary series in the order of time. For one that grows, use
     `price_dividend`.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> consumption = rng.lognormal(0, 0.1, 500)
+        >>> print(f"{oa.models.lucas(consumption, beta=0.9, gamma=1).mean(1):.1f}")
+        9.0
     """
     column = _series(consumption, "consumption", "; give its gross growth to price_dividend")
     beta, gamma = as_positive(beta, "beta"), as_real(gamma, "gamma")
@@ -45,6 +51,12 @@ def price_dividend(growth: Any, beta: float, gamma: float, **options: Unpack[Opt
     """The price-dividend ratio v: v(g) = E[β g′^(1−γ) (1 + v(g′)) | g].
 
     `growth` is gross, such as 1.02, and in the order of time.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> growth = rng.lognormal(0.02, 0.03, 500)
+        >>> print(f"{oa.models.price_dividend(growth, beta=0.95, gamma=1).mean(1.02):.1f}")
+        19.0
     """
     column = _series(growth, "growth", "; give the ratio of each dividend to the last")
     beta, gamma = as_positive(beta, "beta"), as_real(gamma, "gamma")

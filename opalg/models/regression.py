@@ -27,6 +27,12 @@ def regression(y: Any, x: Any, **options: Unpack[Options]) -> Fitted:
     """m(x) = E[y | x], for one or two columns `x`: each y is a noisy reading of m.
 
     Where the residuals show that the noise varies with x, its size is smoothed and weighted for.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> x = rng.random(500)
+        >>> print(f"{oa.models.regression(np.exp(x) + rng.normal(0, 0.1, 500), x).mean(0.7):.1f}")
+        2.0
     """
     require_aligned(y, x)
     response = column_of(y, "y", least=5)

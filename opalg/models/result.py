@@ -36,6 +36,13 @@ class Fitted(Posterior):
 
     It can be asked about any location. Beyond its space a density is 0, and other curves go on
     with a band that is as wide or wider.
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> wage = rng.random(100)
+        >>> fitted = oa.models.regression(wage + rng.normal(size=100), {"wage": wage})
+        >>> print(*fitted.to_frame().columns)
+        wage mean std lower upper
     """
 
     equation: Eq | Sequence[Eq]

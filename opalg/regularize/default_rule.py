@@ -29,7 +29,18 @@ _BEYOND = 3  # components that no reading sees, for each that some do
 
 @dataclass(frozen=True)
 class LeastError(Rule):
-    """The default rule. Where there is no optimum it gives the limit, and says so."""
+    """The default rule. Where there is no optimum it gives the limit, and says so.
+
+    It minimizes E[log ‖x(α) − x‖²], over the solutions x that the data make likely.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.LeastError()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     def criterion(self, fits: Fits) -> Array:
         """The expected logarithm of the squared error."""

@@ -183,6 +183,16 @@ class Fits:
 
     The problem is whitened, and the norm of a solution is that of the penalty. `solutions` and
     `hat` have a column for each singular value: the coordinate, and the filter factor λq(λ).
+
+    Examples:
+        >>> class Product(oa.Rule):
+        ...     def criterion(self, fits):
+        ...         return fits.residual_norm * fits.solution_norm
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> print(oa.solve(equation, oa.Tikhonov(Product())).rule)
+        Product
     """
 
     family: Family

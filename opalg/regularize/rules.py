@@ -34,7 +34,19 @@ class NoOptimumError(ConvergenceError):
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """A rule for α. It takes the lowest local minimum of its `criterion`, and never an end."""
+    """A rule for α. It takes the lowest local minimum of its `criterion`, and never an end.
+
+    Examples:
+        >>> class Mallows(oa.Rule):
+        ...     def criterion(self, fits):
+        ...         return fits.residual_norm**2 + 2 * fits.freedom
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(Mallows()), noise_std=0.01)
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     @abstractmethod
     def criterion(self, fits: Fits) -> Array:
@@ -71,6 +83,14 @@ class GCV(Rule):
     """Generalized cross-validation: ‖residual‖²/tr(I − H)², with H the hat operator.
 
     Now and then it prefers an α so small that noise swamps the solution.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.GCV()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
     """
 
     def criterion(self, fits: Fits) -> Array:
@@ -84,7 +104,16 @@ class GCV(Rule):
 
 @dataclass(frozen=True)
 class RobustGCV(GCV):
-    """GCV × (0.1 + 0.9 tr(H²)/n), at its local minimum of largest α."""
+    """GCV × (0.1 + 0.9 tr(H²)/n), at its local minimum of largest α.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.RobustGCV()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     def criterion(self, fits: Fits) -> Array:
         variance = fits.trace(fits.hat**2)
@@ -104,6 +133,16 @@ class Evidence(Rule):
     """The greatest marginal likelihood, under the prior whose posterior mean the scheme gives.
 
     The level of the noise is fitted unless it was given.
+
+    Under Tikhonov's scheme that is the density of y ~ N(0, σ²(I + KK*/α)).
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.Evidence(), penalty=oa.derivative(K.domain)))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
     """
 
     def criterion(self, fits: Fits) -> Array:
@@ -127,6 +166,14 @@ class Discrepancy(Rule):
 
     Where the data are a function, white noise has no norm. Both sides are then weighted by
     λ/(α + λ), as Blanchard and Mathé propose.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.Discrepancy()), noise_std=0.01)
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
     """
 
     factor: float = 1.1
@@ -182,7 +229,16 @@ class _WithinSpectrum(Rule):
 
 @dataclass(frozen=True)
 class LCurve(_WithinSpectrum):
-    """The corner of the curve of log ‖solution‖ against log ‖residual‖: its largest curvature."""
+    """The corner of the curve of log ‖solution‖ against log ‖residual‖: its largest curvature.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.LCurve()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     def criterion(self, fits: Fits) -> Array:
         """Minus the curvature."""
@@ -228,7 +284,16 @@ def _on_curve(fits: Fits) -> Array:
 
 @dataclass(frozen=True)
 class QuasiOptimality(_WithinSpectrum):
-    """The smallest ‖α dx/dα‖; for a scheme with steps, the change from α to α/2."""
+    """The smallest ‖α dx/dα‖; for a scheme with steps, the change from α to α/2.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.QuasiOptimality()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     def criterion(self, fits: Fits) -> Array:
         if not fits.family.is_discrete:
@@ -241,7 +306,16 @@ class QuasiOptimality(_WithinSpectrum):
 
 @dataclass(frozen=True)
 class ProjectedResiduals(Rule):
-    """The smallest ‖K*(y − Kx₂)‖/α, with x₂ the solution of the scheme applied twice."""
+    """The smallest ‖K*(y − Kx₂)‖/α, with x₂ the solution of the scheme applied twice.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> found = oa.solve(equation, oa.Tikhonov(oa.ProjectedResiduals()))
+        >>> print(f"{found.x(2):.1f}")  # sin 2
+        0.9
+    """
 
     def criterion(self, fits: Fits) -> Array:
         if not fits.family.is_linear:

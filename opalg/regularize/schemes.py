@@ -40,6 +40,16 @@ class Scheme(ABC):
     """A regularization scheme. `alpha` is a number, a rule, or nothing for the default rule.
 
     `penalty=B` measures the size of x by ‖Bx‖; with several unknowns it may be a dict.
+
+    A subclass needs one method, `filter`: a q(λ) ≈ 1/λ. The solution is q(K*K) K* y.
+
+    Examples:
+        >>> class Capped(oa.Scheme):
+        ...     def filter(self, lam, alpha):
+        ...         return 1 / np.maximum(lam, alpha)
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), Capped(0.5)).x))
+        [1. 1.]
     """
 
     alpha: Parameter = None
@@ -131,7 +141,13 @@ class Scheme(ABC):
 
 
 class Tikhonov(Scheme):
-    """Minimize ‖Kx − y‖² + α‖Bx‖², with B the penalty or the identity."""
+    """Minimize ‖Kx − y‖² + α‖Bx‖², with B the penalty or the identity.
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), oa.Tikhonov(1)).x))
+        [0.5 0.4]
+    """
 
     def filter(self, lam: Array, alpha: Array | float) -> Array:
         return 1 / (alpha + lam)
@@ -155,6 +171,11 @@ class IteratedTikhonov(Scheme):
     """Tikhonov's scheme, applied `order` times to what the last time left of the data.
 
     q(λ) = (1 − (α/(α + λ))^order)/λ, which gains from smoothness that Tikhonov's cannot use.
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), oa.IteratedTikhonov(1)).x))
+        [0.75 0.72]
     """
 
     order: int = 2
@@ -168,7 +189,13 @@ class IteratedTikhonov(Scheme):
 
 
 class Cutoff(Scheme):
-    """The truncated SVD: q(λ) = 1/λ where λ ≥ α, and else 0."""
+    """The truncated SVD: q(λ) = 1/λ where λ ≥ α, and else 0.
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), oa.Cutoff(0.5)).x))
+        [1. 0.]
+    """
 
     def filter(self, lam: Array, alpha: Array | float) -> Array:
         kept = (lam >= alpha * (1 - 1e-12)) & (lam > 0)  # a tie is kept, whatever rounding says
@@ -203,6 +230,11 @@ class Landweber(_Stepwise):
     """`steps` of gradient descent from 0, each of the length `step`. α is 1/(step × steps).
 
     q(λ) = (1 − (1 − step·λ)^steps)/λ. The default step is one over the largest eigenvalue.
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), oa.Landweber(2, step=1)).x))
+        [1.    0.875]
     """
 
     step: float | None
@@ -253,6 +285,11 @@ class ConjugateGradient(_Stepwise):
     """`steps` of conjugate gradients on the normal equations, as in exact arithmetic.
 
     Its filter q is a polynomial that depends on the data, and α is 1/q(0).
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> print(np.asarray(oa.solve(oa.Eq(A @ x, 1), oa.ConjugateGradient(2)).x))
+        [1. 2.]
     """
 
     def filter(self, lam: Array, alpha: Array | float) -> Array:

@@ -44,7 +44,16 @@ class Regularization(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Solution(Estimate):
-    """The solution `x` of an equation, with the `alpha` that was used and the `rule` behind it."""
+    """The solution `x` of an equation, with the `alpha` that was used and the `rule` behind it.
+
+    Examples:
+        >>> A, x = oa.matrix([[1, 0], [0, 0.5]]), oa.unknown(oa.Euclidean(2))
+        >>> solution = oa.solve(oa.Eq(A @ x, [2, 5]), oa.Tikhonov(1))
+        >>> print(np.asarray(solution.x), np.asarray(solution.residual))
+        [1. 2.] [1. 4.]
+        >>> print(np.asarray(solution.with_data([4, 0]).x))
+        [2. 0.]
+    """
 
     _regularization: Regularization
     _request: Request

@@ -36,6 +36,15 @@ def solve(
 
     `bounds=(low, high)` gives the minimum among the unknowns whose values lie within them;
     either may be None. `noise_std` or `noise_cov` weights the residual.
+
+    The regularized solution is x = q(K*K) K* y, with q the filter of the scheme.
+
+    Examples:
+        >>> K = oa.integral(oa.kernels.gaussian(1), oa.L2(0, 6), oa.Points(np.linspace(0, 6, 80)))
+        >>> noise = np.random.default_rng(1).normal(0, 0.01, 80)
+        >>> equation = oa.Eq(K @ oa.unknown(K.domain), K @ np.sin + noise)
+        >>> print(f"{oa.solve(equation).x(2):.1f}")  # sin 2
+        0.9
     """
     system = System.of(equation)
     scheme = as_scheme(scheme)

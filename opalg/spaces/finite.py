@@ -87,7 +87,14 @@ class Finite(Space):
 
 @immutable
 class Euclidean(Finite):
-    """Plain vectors of length `n`."""
+    """Plain vectors of length `n`.
+
+    ⟨f, g⟩ = Σ wᵢ fᵢ conj gᵢ, with the `weights` w, which are 1 by default.
+
+    Examples:
+        >>> print(oa.norm(oa.Euclidean(2, weights=[9, 16]).vector(1)))
+        5.0
+    """
 
     def __init__(self, n: int, weights: ArrayLike | None = None) -> None:
         super().__init__(as_count(n, "the size of a Euclidean space"), weights)
@@ -98,7 +105,14 @@ class Euclidean(Finite):
 
 @immutable
 class Points(Finite):
-    """Values at the locations `t`, of shape (n,) or (n, d), in any order and with ties allowed."""
+    """Values at the locations `t`, of shape (n,) or (n, d), in any order and with ties allowed.
+
+    ⟨f, g⟩ = Σ wᵢ f(tᵢ) conj g(tᵢ), with the `weights` w, which are 1 by default.
+
+    Examples:
+        >>> print(np.asarray(oa.Points([3, 1, 1]).vector(np.square)))
+        [9. 1. 1.]
+    """
 
     t: Array
     chunks: Chunks | None

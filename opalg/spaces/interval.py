@@ -33,6 +33,11 @@ class L2(Space):
     are known kinks. With `periodic=True` the two ends are one point. With `log=True` the measure
     is weight(s) d ln s, and the *coordinate* in which panels, derivatives, priors and plots work
     is ln s.
+
+    Examples:
+        >>> X = oa.L2(0, np.inf, weight=lambda s: np.exp(-s))
+        >>> print(f"{oa.inner(X.vector(np.square), 1):.6f}")
+        2.000000
     """
 
     a: float

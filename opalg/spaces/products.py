@@ -19,7 +19,13 @@ from opalg.values import immutable
 
 @immutable
 class Hilbert(Space):
-    """An abstract space, for algebra on symbols. Two of the same name are equal."""
+    """An abstract space, for algebra on symbols. Two of the same name are equal.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> print(oa.symbol("K", X).domain)
+        Hilbert('X')
+    """
 
     name: str
 
@@ -102,7 +108,13 @@ def grid_points(axes: Sequence[Array]) -> Array:
 
 
 def tensor(*spaces: Space) -> Space:
-    """X ⊗ Y ⊗ …, the space of several variables. The product of one space is that space."""
+    """X ⊗ Y ⊗ …, the space of several variables. The product of one space is that space.
+
+    Examples:
+        >>> X = oa.L2(0, 1)
+        >>> print(f"{oa.inner(oa.tensor(X, X).vector(lambda t: t[0] * t[1]), 1):.6f}")
+        0.250000
+    """
     checked = [as_space(space, "each factor of a tensor product") for space in spaces]
     factors = tuple(f for s in checked for f in (s.factors if isinstance(s, Tensor) else [s]))
     if not factors:

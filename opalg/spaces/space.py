@@ -12,7 +12,14 @@ if TYPE_CHECKING:
 
 
 class Space(Value):
-    """A Hilbert space. Spaces are equal by value."""
+    """A Hilbert space. Spaces are equal by value.
+
+    Each owns an inner product ⟨f, g⟩, and with it the adjoint of every operator on it.
+
+    Examples:
+        >>> print(oa.L2(0, 1) == oa.L2(0.0, 1.0))
+        True
+    """
 
     @property
     def leaves(self) -> tuple[Space, ...]:
@@ -52,7 +59,15 @@ class DirectSum(Space):
 
 
 def direct_sum(*spaces: Space) -> Space:
-    """X ⊕ Y ⊕ …, the space of several unknowns. The sum of one space is that space."""
+    """X ⊕ Y ⊕ …, the space of several unknowns. The sum of one space is that space.
+
+    ⟨(f, u), (g, v)⟩ = ⟨f, g⟩ + ⟨u, v⟩.
+
+    Examples:
+        >>> pairs = oa.direct_sum(oa.L2(0, 1), oa.Euclidean(1))
+        >>> print(f"{oa.norm(pairs.vector((3, [4]))):.6f}")
+        5.000000
+    """
     parts = tuple(as_space(space, "each part of a direct sum") for space in spaces)
     if not parts:
         raise SpaceError("a direct sum needs at least one space")

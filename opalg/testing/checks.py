@@ -43,6 +43,11 @@ def check_identity(left: Operator, right: Operator | complex, *, examples: int =
     Symbols become random operators with their declared properties, on weighted real and complex
     spaces, and scalars random numbers that keep their assumptions. An example in which a side
     is not defined is passed over. A number on the right is that multiple of the identity.
+
+    Examples:
+        >>> X = oa.Hilbert("X")
+        >>> A, B = oa.symbol("A", X), oa.symbol("B", X)
+        >>> oa.testing.check_identity((A @ B).H, B.H @ A.H)
     """
     if not isinstance(left, Operator):
         raise DataError(f"check_identity compares operators, not {type(left).__name__}")
@@ -67,7 +72,11 @@ def check_identity(left: Operator, right: Operator | complex, *, examples: int =
 
 
 def check_adjoint(A: Operator, *, backend: Backend | str | None = None, examples: int = 6) -> None:
-    """Raise `AssertionError` unless ⟨Af, g⟩ = ⟨f, A*g⟩ for random real and complex f and g."""
+    """Raise `AssertionError` unless ⟨Af, g⟩ = ⟨f, A*g⟩ for random real and complex f and g.
+
+    Examples:
+        >>> oa.testing.check_adjoint(oa.matrix([[1, 2j]], oa.Euclidean(2, weights=[1, 4])))
+    """
     placeholders = _Placeholders([A := fold(A, _scale_as_symbol)])
 
     def trial(random: Generator, largest: int) -> str | None:

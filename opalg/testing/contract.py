@@ -31,6 +31,11 @@ class BackendContract:
     `tol` is the accuracy to ask for. Each answer is known in closed form, and must be within
     ten times the larger of its `.error` and rounding. An expression whose `cost` is infinite
     is passed over.
+
+    Examples:
+        >>> class TestSplines(oa.testing.BackendContract):
+        ...     backend = "splines"
+        >>> TestSplines().test_a_kernel_with_a_kink()
     """
 
     backend: Backend | str

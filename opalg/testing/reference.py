@@ -24,7 +24,13 @@ _CLEAR = 1e4  # times its error, for a number to be trusted not to be zero
 
 
 class UndefinedError(OpalgError):
-    """The expression has no value here."""
+    """The expression has no value here.
+
+    Examples:
+        >>> oa.testing.dense(oa.matrix([[0]]).inv)
+        Traceback (most recent call last):
+        opalg.testing.reference.UndefinedError: ...
+    """
 
 
 class IndistinctError(UndefinedError):
@@ -32,7 +38,13 @@ class IndistinctError(UndefinedError):
 
 
 class Dense(NamedTuple):
-    """A matrix on values, and an estimate of the Frobenius norm of its rounding error."""
+    """A matrix on values, and an estimate of the Frobenius norm of its rounding error.
+
+    Examples:
+        >>> A = oa.matrix([[2]])
+        >>> print(oa.testing.dense(A**0.5 @ A**0.5).equals(oa.testing.dense(A)))
+        True
+    """
 
     matrix: Array
     error: float
@@ -47,7 +59,12 @@ class Dense(NamedTuple):
 
 
 def dense(expression: Operator) -> Dense:
-    """The matrix that takes values to values. Raises `UndefinedError` where there is none."""
+    """The matrix that takes values to values. Raises `UndefinedError` where there is none.
+
+    Examples:
+        >>> print(oa.testing.dense(oa.matrix([[2]]).inv).matrix)
+        [[0.5]]
+    """
     with np.errstate(all="ignore"):
         result = fold(expression, _dense)
     if not np.isfinite(result.size + result.error):

@@ -19,20 +19,38 @@ def _generator(draw: st.DrawFn) -> Generator:
 
 @st.composite
 def spaces(draw: st.DrawFn, *, finite: bool = True, max_size: int = 4) -> Space:
-    """Finite spaces of up to `max_size` values, or with `finite=False` spaces of functions."""
+    """Finite spaces of up to `max_size` values, or with `finite=False` spaces of functions.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> print(find(oa.testing.spaces(), lambda X: X.size > 1).size)
+        2
+    """
     random = _generator(draw)
     return random.finite_space(1 + random.choose(max_size)) if finite else random.function_space()
 
 
 @st.composite
 def vectors(draw: st.DrawFn, X: Space) -> Vector:
-    """Elements of `X`."""
+    """Elements of `X`.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> print(np.asarray(find(oa.testing.vectors(oa.Euclidean(1)), oa.norm)))
+        [1.]
+    """
     return _generator(draw).vector(X)
 
 
 @st.composite
 def operators(draw: st.DrawFn, /, X: Space, Y: Space | None = None, **declared: bool) -> Operator:
-    """Operators from `X` to `Y` (default `X`), with the properties that `symbol` can declare."""
+    """Operators from `X` to `Y` (default `X`), with the properties that `symbol` can declare.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> print(find(oa.testing.operators(oa.Euclidean(2), positive=True), oa.norm).is_positive)
+        True
+    """
     try:
         return _generator(draw).operator(X, X if Y is None else Y, declared)
     except UndefinedError:
@@ -41,14 +59,27 @@ def operators(draw: st.DrawFn, /, X: Space, Y: Space | None = None, **declared: 
 
 @st.composite
 def expressions(draw: st.DrawFn, *, max_depth: int = 4) -> Operator:
-    """Whole expressions between finite spaces, with every kind of node but symbols."""
+    """Whole expressions between finite spaces, with every kind of node but symbols.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> print(oa.norm(find(oa.testing.expressions(), oa.norm)) > 0)
+        True
+    """
     source = Expressions(_generator(draw), symbolic=False)
     return _expression(source, max_depth)
 
 
 @st.composite
 def symbolic_expressions(draw: st.DrawFn, *, max_depth: int = 4) -> tuple[Operator, dict[Any, Any]]:
-    """Expressions in symbols and scalars, each with a dict of values that keep the declarations."""
+    """Expressions in symbols and scalars, each with a dict of values that keep the declarations.
+
+    Examples:
+        >>> from hypothesis import find
+        >>> expression, values = find(oa.testing.symbolic_expressions(), bool)
+        >>> print(oa.testing.dense(expression.subs(values)).matrix.shape)
+        (1, 1)
+    """
     source = Expressions(_generator(draw), symbolic=True)
     return _expression(source, max_depth), source.bindings
 

@@ -1,7 +1,6 @@
 """Compile a kernel's formula into fused numba loops."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ import numba
 import numpy as np
 
 from opalg.arrays import Array, blocks
+from opalg.interruptible import in_threads
 from opalg.tracing.formula import Formula, Step
 from opalg.tracing.tracer import COMPARISONS, LOGIC
 from opalg.tracing.vector_exp import vector_exp
@@ -88,9 +88,9 @@ class Loops:
                     tile = self.table(t[rows][some], points[:, 0].T if s.ndim > 1 else points[0, 0])
                     out[rows][some] += tile @ tile_weights
 
-        # Python's threads, unlike numba's own pool, survive a fork and concurrent callers.
-        with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
-            list(pool.map(add_up, blocks(len(t), _PAIRS_PER_TASK // len(s))))
+        in_threads(
+            add_up, blocks(len(t), _PAIRS_PER_TASK // len(s)), numba.config.NUMBA_NUM_THREADS
+        )
         return out
 
     def _coordinates(self, t: Array, s: Array) -> tuple[Array, Array]:

@@ -32,6 +32,13 @@ class Fourier(Backend):
 
     It serves any operator there, and convolutions on an interval with no weight. On an interval,
     and once a kink needs a break, waves would ring, so it takes equal Gauss panels instead.
+
+    A convolution multiplies each wave by a Fourier coefficient of its response.
+
+    Examples:
+        >>> K = oa.convolution(np.cos, oa.L2(0, 2 * np.pi, periodic=True))
+        >>> print(f"{oa.norm(K, backend=oa.Fourier()):.6f}")
+        3.141593
     """
 
     def basis(self, space: L2, level: int) -> Basis:
