@@ -59,7 +59,7 @@ from opalg.errors import DataError
 from opalg.kernels import separation
 from opalg.kernels.derived import mirrored
 from opalg.kernels.features import features
-from opalg.spaces import L2, Box, Euclidean, Finite, Hilbert, Tensor, atoms, components
+from opalg.spaces import L2, Box, Euclidean, Finite, Grid, Hilbert, Tensor, atoms, components
 from opalg.tracing import Traced
 from opalg.tracing.derivative import is_differentiable, slope
 
@@ -230,6 +230,10 @@ def _sampled(reading: Operator, operator: Operator) -> Operator | None:
         return _chain([reading, inner])
 
     def values(vector: Vector) -> Vector:
+        if isinstance(points, Grid) and isinstance(vector, Curve):
+            found = vector.function.on_grid([axis.locations for axis in points.factors])
+            if found is not None:
+                return Values(points, found.ravel())
         return Values(points, points.tabulated(vector, "a function's values at the readings"))
 
     match operator:

@@ -1,5 +1,6 @@
 """Computed functions, held as coordinates in a basis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +40,16 @@ class Expansion(Computed):
     def at(self, points: Array) -> Array:
         inside, within = within_cut(self.basis, points)
         values: Array = self.basis.evaluate(self.coefficients, inside) * within
+        return values.clip(*self.bounds) if self.bounds else values
+
+    def on_grid(self, axes: Sequence[Array]) -> Array | None:
+        if not isinstance(self.basis, TensorBasis) or len(axes) != len(self.basis.axes):
+            return None
+        if not all(
+            within_cut(own, t)[1].all() for own, t in zip(self.basis.axes, axes, strict=True)
+        ):
+            return None
+        values = self.basis.on_grid(self.coefficients, axes)
         return values.clip(*self.bounds) if self.bounds else values
 
 

@@ -45,6 +45,9 @@ class Waves(Protocol):
     def smoothed(self, squares: Array) -> Array:
         """A noisy diagonal of T*T, averaged over similar waves."""
 
+    def mirrored(self, values: Array) -> Array:
+        """Those of the opposite frequencies, at which a real convolution has the same gain."""
+
 
 class KrylovForm(Form):
     """The solution lies in a subspace that is grown from the data, as in LSQR.
@@ -129,15 +132,15 @@ class KrylovForm(Form):
     def _diagonal(self, modes: Waves, alpha: float) -> Array:
         """That of T*T. If that is all there is of T*T, its product with any signs shows it."""
         if modes.are_periodic:
-            first, second = self._along_signs
+            first, second = self._along_signs, modes.mirrored(self._along_signs)
             if norm((first - second) / (np.abs(first) + alpha)) < 1e-2 * np.sqrt(len(first)):
                 return np.asarray((first + second).clip(0) / 2)
         return modes.smoothed(np.mean(self._random_images**2, axis=1))
 
     @cached_property
-    def _along_signs(self) -> list[Array]:
-        signs = (_signs(self.map.shape[1], seed) for seed in (1, 2))
-        return [own * (self.map.H @ (self.map @ own)) for own in signs]
+    def _along_signs(self) -> Array:
+        signs = _signs(self.map.shape[1], 1)
+        return np.asarray(signs * (self.map.H @ (self.map @ signs)))
 
     @cached_property
     def _random_images(self) -> Array:

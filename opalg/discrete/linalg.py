@@ -89,6 +89,8 @@ def solve_triangular(triangle: Array, right: Array) -> Array:
 
 def triangle_of(matrix: Array) -> Array:
     """Rows with the same Gram matrix, and no more of them than there are columns."""
+    if matrix.shape[1] == 1 < len(matrix):
+        return np.full((1, 1), norm(matrix), matrix.dtype)
     step = max(8 * matrix.shape[1], _IN_CACHE // (matrix.shape[1] or 1))
     if len(matrix) > 2 * step:
         matrix = np.concatenate([triangle_of(matrix[rows]) for rows in blocks(len(matrix), step)])

@@ -82,11 +82,13 @@ def reduce_readings(
     data: Data,
     whitener: Whitener,
     columns: Sequence[tuple[int, bool]],
+    is_square: bool = True,
 ) -> Reduced:
     """Reduce `operator @ x = data`.
 
     `columns` gives the size of each part of x, and whether it is complex. A complex part
     becomes its real coordinates and then its imaginary ones, and a complex reading two readings.
+    Unless it `is_square`, the last fold is left out, and a few times as many rows may remain.
     """
     if isinstance(data, Operator):
         assert isinstance(whitener, Deferred)
@@ -102,7 +104,7 @@ def reduce_readings(
         pending.append(real_rows(block, np.iscomplexobj(block)))
         if (height := height + len(pending[-1])) > max(8 * width, _FOLDED_AT_ONCE // width):
             pending, height = [triangle_of(np.concatenate(pending))], width
-    factor = triangle_of(np.concatenate(pending))
+    factor = triangle_of(np.concatenate(pending)) if is_square else np.concatenate(pending)
     count, log_det = parts_per_reading * len(data), parts_per_reading * whitener.log_det
     return Reduced(
         factor[:, :-1], factor[:, -1], count, log_det, (scatter[0], scatter[1] * parts_per_reading)

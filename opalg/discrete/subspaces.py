@@ -141,15 +141,17 @@ class Davidson:
             residual -= length * image
             v, before, steps = residual * inverse, size, steps + 1
             direction = v + (size := residual @ v) / before * direction
-        self._add(z, np.empty(0))
+        self._add(z, np.empty(0), self._target - residual - alpha * self._penalized(z))
         return error
 
-    def _add(self, v: Array, y: Array) -> None:
-        count = len(self._along)
+    def _add(self, v: Array, y: Array, image: Array | None = None) -> None:
+        """The `image` under T*T may be given for the very first vector."""
+        count, image = len(self._along), None if image is None else image / (norm(v) or 1)
         for _ in range(2):  # twice is enough to keep them orthogonal
             v -= self.combined(self._vectors[:count] @ v)
             v /= norm(v) or 1
-        self._vectors[count], self._images[count] = v, self.T.H @ (self.T @ v)
+        self._vectors[count] = v
+        self._images[count] = self.T.H @ (self.T @ v) if image is None else image
         vectors, grams = self._vectors[: count + 1], np.pad(self._grams, ((0, 0), (0, 1), (0, 1)))
         own = np.eye(count + 1)[-1] if self.penalty is None else vectors @ self._penalized(v)
         grams[:, -1] = grams[:, :, -1] = vectors @ self._images[count], own

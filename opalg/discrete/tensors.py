@@ -60,10 +60,13 @@ class TensorBasis:
         distinct, places = zip(*(np.unique(x, return_inverse=True) for x in points.T), strict=True)
         shape = tuple(map(len, distinct))
         if math.prod(shape) <= 4 * len(points):  # on a grid, the axes can be taken one by one
-            samplers = [axis.sampler(x) for axis, x in zip(self.axes, distinct, strict=True)]
-            return np.asarray((kronecker(samplers) @ coefficients).reshape(shape)[places])
+            return np.asarray(self.on_grid(coefficients, distinct)[places])
         steps = blocks(len(points), _ENTRIES_AT_ONCE * self.axes[0].size // self.size)
         return np.concatenate([self.sampler(points[block]) @ coefficients for block in steps])
+
+    def on_grid(self, coefficients: Array, axes: Sequence[Array]) -> Array:
+        samplers = [own.sampler(t) for own, t in zip(self.axes, axes, strict=True)]
+        return np.reshape(kronecker(samplers) @ coefficients, list(map(len, axes)))
 
     def _tables(self, coordinates: Array) -> list[Array]:
         return [axis.at(x) for axis, x in zip(self.axes, coordinates, strict=True)]

@@ -34,15 +34,28 @@ class Cosines(Transform):
     """The eigenvectors of second differences with reflecting ends."""
 
     def transform(self, x: Array, back: bool) -> Array:
-        return np.asarray((scipy.fft.dctn if back else scipy.fft.idctn)(x, norm="ortho"))
+        # Rows that lie a power of two apart share their place in the cache, which halves the speed.
+        spaced = np.empty((*x.shape[:-1], x.shape[-1] + 8))[..., :-8]
+        spaced[...] = x
+        method = scipy.fft.dctn if back else scipy.fft.idctn
+        return np.asarray(method(spaced, norm="ortho", overwrite_x=True))
 
 
 class Hartley(Transform):
     """cos + sin: real eigenvectors of every symmetric circulant, in the order of an FFT."""
 
     def transform(self, x: Array, back: bool) -> Array:
-        waves = scipy.fft.fftn(x, norm="ortho")
-        return np.asarray(waves.real - waves.imag)
+        waves, values = scipy.fft.rfftn(x, norm="ortho"), np.empty(x.shape)
+        half, rest = waves.shape[-1], x.shape[-1] - waves.shape[-1]
+        np.subtract(waves.real, waves.imag, out=values[..., :half])
+        opposite = mirrored((waves.real + waves.imag)[..., rest:0:-1], range(x.ndim - 1))
+        values[..., half:] = opposite
+        return values
+
+
+def mirrored(x: Array, axes: Sequence[int]) -> Array:
+    """The entry of each frequency at the opposite one, in the order of an FFT."""
+    return np.roll(np.flip(x, tuple(axes)), 1, tuple(axes)) if axes else x
 
 
 def joined(axes: Sequence[Any]) -> Any:

@@ -36,7 +36,7 @@ from opalg.values import same
 _QUICK_SVD = 1000  # the smaller side of a matrix
 _LARGEST_SVD = 5000
 _MOST_KEPT_ENTRIES = SMALL // 4
-_MOST_KEPT_ROWS = 4000  # more are folded into a triangle, which then takes no other data
+_MOST_KEPT_ROWS = 4000  # more are folded, and other data must then be folded too
 
 
 @dataclass
@@ -58,19 +58,33 @@ class Factoring:
     _data: Sequence[Array] = ()
     _doubled: Sequence[bool] | None = None
     """Whether each equation has rows for imaginary parts; None if its rows have been folded."""
+    _design: Array | None = None
+    """Those folded rows."""
 
     def with_data(self, data: Sequence[Any]) -> Form:
         """The form for the lowered data of each equation."""
         if self.form is None or not self._data or not all(map(same, data, self._data)):
             self._data = ()  # in case this is interrupted
-            fits = self._doubled is not None and all(
-                doubled or np.isrealobj(y) for y, doubled in zip(data, self._doubled, strict=True)
-            )
-            self.form = (
-                self.form.with_data(self._stacked(data)) if self.form and fits else self._new(data)
-            )
+            self.form = (self.form and self._again(self.form, data)) or self._new(data)
             self._data = data
         return self.form
+
+    def _again(self, form: Form, data: Sequence[Array]) -> Form | None:
+        """The same form, unless these data call for other rows."""
+        if self._doubled is None:  # the data are folded last, and so leave the design as it was
+            parts = list(map(self._folded, self.rows, data, self.whiteners))
+            folded = Reduced.stack(parts)
+            return form.with_data(folded.data) if same(folded.design, self._design) else None
+        pairs = zip(data, self._doubled, strict=True)
+        fits = all(doubled or np.isrealobj(y) for y, doubled in pairs)
+        return form.with_data(self._stacked(data)) if fits else None
+
+    @property
+    def _columns(self) -> list[tuple[int, bool]]:
+        return [(self.lowering.size(p.lift.domain), p.unknown.is_complex) for p in self.pieces]
+
+    def _folded(self, row: Operator, y: Array, whitener: Whitener) -> Reduced:
+        return reduce_readings(self.lowering, row, y, whitener, self._columns, is_square=False)
 
     def _new(self, data: Sequence[Array]) -> Form:
         is_partitioned = self.lowering.survey.is_partitioned
@@ -105,15 +119,14 @@ class Factoring:
         )
 
     def _by_svd(self, data: Sequence[Array]) -> StandardForm | LeadingForm:
-        lowering, pieces = self.lowering, self.pieces
-        columns = [(lowering.size(p.lift.domain), p.unknown.is_complex) for p in pieces]
+        lowering, pieces, columns = self.lowering, self.pieces, self._columns
         height, width = self._height, lowering.size(self.rows[0].domain)
         whole = height <= _MOST_KEPT_ROWS or height * width <= _MOST_KEPT_ENTRIES
         whole &= not lowering.survey.is_partitioned
 
         def reduce(row: Operator, y: Array, whitener: Whitener) -> Reduced:
             if not whole:
-                return reduce_readings(lowering, row, y, whitener, columns)
+                return self._folded(row, y, whitener)
             design, y = whitener(lowering.matrix(row), ALL), whitener(y[:, np.newaxis], ALL)[:, 0]
             return row_by_reading(design, y, columns)
 
@@ -122,6 +135,7 @@ class Factoring:
             [p.count > len(y) for p, y in zip(parts, data, strict=True)] if whole else None
         )
         reduced, free = Reduced.stack(parts), [piece.free for piece in pieces]
+        self._design = None if whole else reduced.design
 
         def blocks(own: Reduced) -> list[Array]:
             return list(

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import NoReturn
 
 import numpy as np
@@ -340,15 +339,13 @@ def refined(criterion: Callable[[Fits], Array], family: Family, alphas: Array, i
     if not np.isfinite(values).all():
         return float(alphas[index])
     series = _TO_SERIES @ (values - values.min())
-    powers = (_TO_SLOPE @ series).tolist()
-
-    def slope(x: float) -> float:
-        return float(reduce(lambda total, power: total * x + power, powers))
-
+    slope = _TO_SLOPE @ series
     is_smooth = np.abs(series[-2:]).max() < 1e-4 * np.abs(series).max()
-    if not (is_smooth and slope(-1) < 0 < slope(1)):
+    roots = np.roots(slope)  # importing scipy.optimize takes longer than a small problem does
+    inside = roots.real[(roots.imag == 0) & (np.abs(roots) < 1)]
+    if not (is_smooth and len(inside) == 1 and slope.sum() > 0):
         return float(alphas[index])
-    return float(alphas[index] * np.exp(STEP * scipy.optimize.brentq(slope, -1, 1)))
+    return float(alphas[index] * np.exp(STEP * inside[0]))
 
 
 def _of_log_alpha(

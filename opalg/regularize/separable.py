@@ -19,7 +19,7 @@ from opalg.discrete import maps
 from opalg.discrete.linalg import SINGULAR, adjoint_of
 from opalg.discrete.lowering import Lowering
 from opalg.discrete.structured import sparse
-from opalg.discrete.transforms import Cosines, Hartley, joined
+from opalg.discrete.transforms import Cosines, Hartley, joined, mirrored
 
 
 class Modes(maps.Map):
@@ -35,6 +35,10 @@ class Modes(maps.Map):
         self.are_periodic = isinstance(waves, Hartley)
         whole = maps.chained([waves, maps.diagonal(self._gains)])
         super().__init__(whole.shape, whole.dtype, whole.forward, whole.backward)
+
+    def mirrored(self, values: Array) -> Array:
+        parts = values.reshape(-1, *self._values.shape)
+        return mirrored(parts, range(1, parts.ndim)).ravel()
 
     def smoothed(self, squares: Array) -> Array:
         """Noisy squared norms of the images of the modes, averaged over similar waves."""

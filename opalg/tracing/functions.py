@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +59,10 @@ class Function(ABC):
         """`table(t, s) @ weights`, without the table. `weights` may have several columns."""
         rows = blocks(len(t), 8 * _CACHE_SIZED // len(s))
         return np.concatenate([self.table(t[block], s) @ weights for block in rows])
+
+    def on_grid(self, axes: Sequence[Array]) -> Array | None:
+        """The values of a function of one point on a grid, if it has a quick way to them."""
+        return None
 
     def _shape(self, arguments: tuple[Array, ...]) -> tuple[int, ...]:
         pairs = zip(arguments, self.dimensions, strict=True)

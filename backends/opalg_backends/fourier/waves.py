@@ -95,9 +95,14 @@ class WaveBasis(Embedded):
         return midpoints, np.full(count, self.period / count)
 
     def _at_nodes(self, x: Array) -> Array:
-        signs = (-1.0) ** np.arange(self.size)
-        shortest = (1 / self.shares[0] - 1) / self.size * (signs @ x)
-        return np.asarray((x + np.outer(signs, shortest)) * math.sqrt(self.size / self.period))
+        scale = math.sqrt(self.size / self.period)
+        shortest = (
+            (-1.0) ** np.arange(self.size) @ x * (scale * (1 / self.shares[0] - 1) / self.size)
+        )
+        values = np.multiply(x, scale, order="C")
+        values[::2] += shortest
+        values[1::2] -= shortest
+        return values
 
     def _to_waves(self, x: Array) -> Array:
         """From columns of coordinates to the amplitude of each of `frequencies`."""
