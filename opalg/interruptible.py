@@ -4,10 +4,12 @@ Python hears no signal until LAPACK returns, which may take a minute. So a large
 thread. If the wait for it is interrupted, it runs out by itself, and its result is dropped.
 """
 
+import atexit
+import sys
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import wraps
-from threading import Thread
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,10 +34,19 @@ def wrapped(routine: Routine) -> Routine:
             except Exception as error:
                 outcome.set_exception(error)
 
-        Thread(target=work, daemon=True).start()  # a pool's thread would hold up the exit
+        threading.Thread(target=work, name=__name__, daemon=True).start()
         return outcome.result()
 
     return cast(Routine, call)
+
+
+@atexit.register
+def _wait_for_dropped_calls() -> None:
+    """An ordinary exit frees the buffers of BLAS under them. An exit by Ctrl-C frees nothing."""
+    if hasattr(sys, "ps1") or not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        for thread in threading.enumerate():
+            if thread.name == __name__:
+                thread.join()
 
 
 def in_threads(task: Callable[[slice], None], parts: Iterable[slice], threads: int) -> None:

@@ -1,5 +1,6 @@
 """Ctrl-C is heard in the middle of a long call, and the next call works."""
 
+import signal
 import subprocess
 import sys
 
@@ -36,7 +37,7 @@ CLOUD = "oa.Points(rng.random(600_000))"  # minutes of work
 @pytest.mark.parametrize(
     ("call", "within", "work"),
     [
-        ("oa.eig(oa.matrix(rng.normal(size=(3000, 3000))), 999)", "eig", "is running"),
+        ("oa.eig(oa.matrix(rng.normal(size=(1500, 1500))), 999)", "eig", "is running"),
         (f"oa.norm(oa.integral(np.hypot, {CLOUD}) @ 1)", "add_up", "has stopped"),
     ],
     ids=["LAPACK", "compiled sums"],
@@ -45,3 +46,10 @@ def test_ctrl_c(call, within, work):
     script = SCRIPT.format(call=call, within=within)
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (run.returncode, run.stdout) == (0, f"{work}\n2.0\n"), run.stderr
+
+
+def test_ctrl_c_ends_a_script_while_lapack_runs():
+    call = "oa.eig(oa.matrix(rng.normal(size=(7000, 7000))), 3000)"  # minutes of work
+    script = SCRIPT.format(call=call, within="eig").replace("KeyboardInterrupt", "()")
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert run.returncode == -signal.SIGINT, run.stderr
