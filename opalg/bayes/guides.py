@@ -9,7 +9,7 @@ import numpy as np
 from opalg.arrays import Array
 
 _FAINTEST = 0.02  # of the variance, where the bump has none
-_SKEWED = 2  # one tail over the other
+_LEANING, _SKEWED = 1.4, 2  # one tail over the other
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,18 @@ class Guide:
         heavy = bool(0 < heavy_from * (upper - lower) < high - low)
         width = (upper - lower) / 2 if heavy else last - first or high - low
         return Guide(float(low), float(high), float(centre), float(width), heavy, scales_too)
+
+    @staticmethod
+    def leaning(values: Array, low: float, high: float) -> "Guide | None":
+        """For the density of a skewed sample: finest and largest at its steep side."""
+        first, lower, centre, upper, last = np.quantile(
+            values, [0.1, 0.25, 0.5, 0.75, 0.9]
+        ).tolist()
+        short, long = sorted([centre - first, last - centre])
+        if not (0 < _LEANING * short < long and lower < upper):
+            return None
+        steep = first if last - centre == long else last
+        return Guide(low, high, steep, 0.6 * (upper - lower), heavy=True, scales_too=True)
 
     @staticmethod
     def unskewing(values: Array) -> "Guide | None":

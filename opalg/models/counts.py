@@ -9,6 +9,7 @@ from opalg.algebra.equations import Eq, LinearForm, Unknown
 from opalg.algebra.operators import Operator
 from opalg.arrays import Array
 from opalg.bayes.posterior import posterior
+from opalg.bayes.priors import Prior
 from opalg.bayes.result import Posterior
 from opalg.models.bins import smoothed
 from opalg.models.setting import for_a_first_fit
@@ -27,11 +28,13 @@ def from_counts(
     options: Mapping[str, Any],
     floor: float,
     total: LinearForm | None = None,
+    rival: Prior | None = None,
 ) -> tuple[Posterior, Eq | Sequence[Eq]]:
     """Solve A x = counts/sizes, and give that equation. A `total` is held at 1.
 
     The variance comes first from smoothed counts, and then from a fit. The share `floor` of a
     typical rate is added to it, or the quiet tails would choose the length of the prior.
+    A `rival` takes the place of the prior if that first fit gives it more evidence.
     """
     equations = [Eq(A @ x, counts / sizes), *([Eq(total, 1)] if total else [])]
 
@@ -42,6 +45,11 @@ def from_counts(
 
     guess = smoothed(counts, sizes)
     first = posterior(equations, noise_std=noise(guess), **for_a_first_fit(options))
+    if rival:
+        others = {**options, "prior": {x: rival}}
+        second = posterior(equations, noise_std=noise(guess), **for_a_first_fit(others))
+        if second.log_evidence > first.log_evidence:
+            first, options = second, others
     rates = np.maximum(np.asarray(A @ first.mean), guess / 4)
     found = posterior(equations, noise_std=noise(rates), **options)
     return found, equations if total else equations[0]

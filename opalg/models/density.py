@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from opalg.algebra.constructors import functional
-from opalg.arrays import as_end, as_pair
+from opalg.arrays import Array, as_end, as_pair
 from opalg.bayes.guides import Guide
 from opalg.bayes.priors import Smooth
 from opalg.errors import DataError
@@ -18,13 +18,16 @@ from opalg.spaces import L2, Space
 
 FEWEST_SAMPLES = 5
 _FLOOR = 0.04
+_FEWEST_FOR_A_JUMP = 50
+_AS_DENSE = 0.8  # the outermost values, against the middle half of the sample
+_LEVEL = 0.62  # their mean distance from the end: ½ of the last if even, and ⅔ on a ramp
 
 
 def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fitted:
     """The density f of the samples: the share in each bin is the integral of f over it.
 
-    `support=(low, high)` gives ends at which f may jump; either may be None. f is not negative
-    unless `bounds=None`, and integrates to 1.
+    `support=(low, high)` gives ends at which f may jump. Where one is None, it is found if the
+    sample stops abruptly. f is not negative unless `bounds=None`, and integrates to 1.
 
     Examples:
         >>> rng = np.random.default_rng(0)
@@ -33,17 +36,48 @@ def density(samples: Any, support: Any = None, **options: Unpack[Options]) -> Fi
     """
     column = column_of(samples, "samples", least=FEWEST_SAMPLES)
     require_varying(column)
-    guide = Guide.of(column.values, *support_of(column, support), scales_too=True)
-    f = curve_on(L2(guide.low, guide.high, breaks=guide.breaks), "density", options)
+    guide = Guide.of(
+        column.values, *support_of(column, _with_jumps(column, support)), scales_too=True
+    )
+    leaning = options.get("prior") is None and Guide.leaning(column.values, guide.low, guide.high)
+    breaks = (leaning or guide).breaks
+    f = curve_on(L2(guide.low, guide.high, breaks=breaks), "density", options)
     X = interval_of(f.space, column)
     low, high = X.location(np.array(X.span))
-    edges = edges_for(column, low, high, guide.breaks)
+    edges = edges_for(column, low, high, breaks)
     means = bin_means(X, edges)
     sizes = column.rows * np.diff(edges)
     chosen = settled(options, f, prior=Smooth(guide=guide), bounds=(0, None))
     total = functional(np.diff(edges), means.codomain, name="Total") @ means @ f
-    found = from_counts(means, f, counts_in(edges, column), sizes, chosen, _FLOOR, total)
+    rival = Smooth(guide=leaning) if leaning else None
+    found = from_counts(means, f, counts_in(edges, column), sizes, chosen, _FLOOR, total, rival)
     return Fitted.of(*found, [column], vanishes=True)
+
+
+def _with_jumps(column: Column, support: Any) -> tuple[float, float]:
+    """The ends that were given, or else those at which the sample stops abruptly."""
+    (low, high), values = given_ends(support), np.sort(column.values)
+    return (
+        _abrupt_start(values, column.rows) if np.isinf(low) else low,
+        -_abrupt_start(-values[::-1], column.rows) if np.isinf(high) else high,
+    )
+
+
+def _abrupt_start(ordered: Array, rows: int) -> float:
+    """Just below the least value, if the values are dense there and do not thin out towards it."""
+    if len(ordered) < _FEWEST_FOR_A_JUMP:
+        return -np.inf
+    count = round(2 * len(ordered) ** 0.5)
+    distinct, counts = np.unique(ordered, return_counts=True)
+    half_step = (counts[:count].mean() > 1.4) * (distinct[1] - distinct[0]) / 2
+    # Rounded values are spread evenly over their step.
+    edges, ranks = np.append(distinct[0] - half_step, distinct + half_step), np.append(0, counts)
+    gaps = np.interp(np.arange(count) + 2, ranks.cumsum(), edges) - edges[0]
+    middle = np.ptp(np.quantile(ordered, [0.25, 0.75]))
+    is_dense = count / len(ordered) / _AS_DENSE * middle > gaps[-1] / 2
+    is_level = gaps.mean() < _LEVEL * gaps[-1]
+    margin = half_step or gaps[-1] / count * len(ordered) / rows
+    return float(ordered[0] - margin) if is_dense and is_level else -np.inf
 
 
 def support_of(column: Column, support: Any, margin: float = 0.15) -> tuple[float, float]:
