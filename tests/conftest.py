@@ -3,6 +3,7 @@ from pathlib import Path
 
 import hypothesis
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -70,3 +71,9 @@ def measured():
         return pd.read_csv(DATA / name)
 
     return read
+
+
+@pytest.fixture(autouse=True)
+def _same_draws_in_any_order(request):
+    if rng := getattr(getattr(request, "module", None), "RNG", None):
+        rng.bit_generator.state = np.random.default_rng(99).bit_generator.state

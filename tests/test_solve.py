@@ -6,6 +6,7 @@ import scipy.interpolate
 import scipy.optimize
 
 import opalg as oa
+from opalg import interruptible
 
 X = oa.L2(0, 1)
 x = oa.unknown(X)
@@ -350,3 +351,12 @@ def test_other_complex_data_for_many_readings():
     y, backend = np.asarray(K @ np.sin), oa.Spectral(size=128)
     found = oa.solve(oa.Eq(K @ oa.unknown(X), y), oa.Tikhonov(1e-3), backend=backend)
     assert found.with_data(2 * y).x(0.5) == pytest.approx(2 * found.x(0.5))
+
+
+def test_other_data_for_many_readings_use_the_same_factors(monkeypatch):
+    rng, X = np.random.default_rng(0), oa.L2(0, 1)
+    t, (first, second) = rng.random(20_000), rng.normal(0, 0.01, (2, 20_000))
+    model, scheme = oa.integral(np.hypot, X, oa.Points(t)) @ oa.unknown(X), oa.Tikhonov(1)
+    solution, anew = (oa.solve(oa.Eq(model, t + noise), scheme) for noise in (first, second))
+    monkeypatch.delattr(interruptible, "svd")
+    assert oa.norm(solution.with_data(t + second).x - anew.x) < 1e-10 * oa.norm(anew.x)

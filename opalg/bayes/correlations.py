@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from opalg.bayes.lengths import SIGNIFICANT, Average
+from opalg.discrete.noise import Correlation
 from opalg.discrete.reduction import Reduced
-from opalg.discrete.whitening import Correlation
 from opalg.spaces import Points
 
+FLEXIBLE = 25  # degrees of freedom
 _HOPELESS = 40.0  # in −2 log evidence
 _LENGTHS = (0.01, 0.03, 0.1, 0.3)  # of the range of the readings
-_MOST_DENSE = 600  # readings, for a correlation that needs a matrix
+_MANY_READINGS = 2000
+_SIMPLER = 0.9
 _WILD = 5.0  # the size of a solution, over that of one which explains the data about as well
 _LARGEST_SMOOTH = 0.1  # of the data
-_WHITE_SHARES = 0.1 ** np.arange(1, 14, 2)
+_WHITE_SHARES = (1e-1, 1e-3, 1e-5, 1e-7, 1e-9, 1e-11, 1e-13)
 
 
 class Candidate(NamedTuple):
@@ -27,6 +29,17 @@ class Candidate(NamedTuple):
     def size(self) -> float:
         """That of the solution."""
         return float(np.linalg.norm(self.mixture.seen))
+
+    @property
+    def may_be_wild(self) -> bool:
+        """Whether a far smaller solution could give readings as large as these."""
+        # A pass over many readings is dear, and takes a stronger suspicion.
+        least = np.linalg.norm(self.readings.data) * max(self.readings.count / _MANY_READINGS, 1)
+        return bool(self.size * np.linalg.norm(self.readings.design, 2) > _WILD * least)
+
+    @property
+    def freedom(self) -> float:
+        return float(self.mixture.of(lambda fit: fit.freedom))
 
     @property
     def level(self) -> float:
@@ -49,12 +62,14 @@ class Trials(NamedTuple):
         Also gives whether correlation is ruled out beyond doubt.
         """
         found = self._screened(map(Correlation, self._lengths), white)
-        if partly_white and self.points.size <= _MOST_DENSE:
+        if partly_white:
             mixed = self._screened(
                 (Correlation(own, white=0.5) for own in self._lengths[1:]), white
             )
-            found = min(found, mixed, key=lambda own: own.mixture.plain_deviance)
-        found, gain = self._against(found, white)
+            # If the unknown keeps all its detail, the slow part is only a background of its own.
+            if mixed.freedom < max(FLEXIBLE, _SIMPLER * white.freedom):
+                found = min(found, mixed, key=lambda own: own.mixture.plain_deviance)
+        found, gain = self.against(found, white)
         return (found, False) if gain > SIGNIFICANT else (white, gain < -_HOPELESS)
 
     def smooth(self, best: Candidate, white: Candidate) -> Candidate:
@@ -65,31 +80,31 @@ class Trials(NamedTuple):
         """
         data = white.readings
         typical = float(np.linalg.norm(data.data) / np.sqrt(data.count))
-        largest = np.inf if best.correlation else best.size / _WILD
-        if largest * np.linalg.norm(data.design, 2) < np.linalg.norm(data.data):
+        if not (best.correlation or best.may_be_wild):
             return best
-        tried = map(self._smoothest, self._lengths[1:] if self.points.size <= _MOST_DENSE else [])
+        largest = np.inf if best.correlation else best.size / _WILD
+        tried = map(self._smoothest, self._lengths[1:])
         tame = [
             own for own in tried if own.size < largest and own.level < _LARGEST_SMOOTH * typical
         ]
         if not tame:
             return best
-        found, gain = self._against(min(tame, key=lambda own: own.mixture.plain_deviance), best)
+        found, gain = self.against(min(tame, key=lambda own: own.mixture.plain_deviance), best)
         return found if gain > SIGNIFICANT else best
 
     @property
     def _lengths(self) -> list[float]:
         return [share * float(np.ptp(self.points.t)) for share in _LENGTHS]
 
-    def _tried(self, correlation: Correlation, start: int | None) -> Candidate:
+    def tried(self, correlation: Correlation, start: int | None) -> Candidate:
         readings = self.whiten(correlation)
         return Candidate(correlation, self.mix(readings, start, True), readings)
 
     def _smoothest(self, length: float) -> Candidate:
         """With as small a white share as the evidence asks for."""
-        best = self._tried(Correlation(length, 0.5, is_smooth=True), None)
-        for share in _WHITE_SHARES.tolist():
-            found = self._tried(Correlation(length, share, is_smooth=True), best.mixture.best_step)
+        best = self.tried(Correlation(length, 0.5, is_smooth=True), None)
+        for share in _WHITE_SHARES:
+            found = self.tried(Correlation(length, share, is_smooth=True), best.mixture.best_step)
             if found.mixture.plain_deviance > best.mixture.plain_deviance:
                 break
             best = found
@@ -98,7 +113,7 @@ class Trials(NamedTuple):
     def _screened(self, correlations: Iterable[Correlation], white: Candidate) -> Candidate:
         tried, lowest = [white], white.mixture.plain_deviance
         for correlation in correlations:
-            tried.append(self._tried(correlation, tried[-1].mixture.best_step))
+            tried.append(self.tried(correlation, tried[-1].mixture.best_step))
             lowest = min(lowest, deviance := tried[-1].mixture.plain_deviance)
             if deviance > lowest + _HOPELESS:
                 break  # longer ones are worse still
@@ -106,7 +121,7 @@ class Trials(NamedTuple):
         least = min(own.mixture.plain_deviance for own in tried[1:])
         return [own for own in tried[1:] if own.mixture.plain_deviance < least + SIGNIFICANT][-1]
 
-    def _against(self, found: Candidate, rival: Candidate) -> tuple[Candidate, float]:
+    def against(self, found: Candidate, rival: Candidate) -> tuple[Candidate, float]:
         """With all the shapes of the prior, if it stands a chance; and its gain in the evidence."""
         if (gain := rival.mixture.plain_deviance - found.mixture.plain_deviance) > 0:
             found = found._replace(mixture=self.mix(found.readings, found.mixture.best_step, False))

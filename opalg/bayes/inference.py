@@ -1,6 +1,7 @@
 """The posterior in one set of bases: choose the noise, and mix over the prior's lengths."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,18 +11,19 @@ import numpy as np
 
 from opalg.arrays import Array
 from opalg.bayes.conditioning import Fit, Term
-from opalg.bayes.correlations import Candidate, Trials
+from opalg.bayes.correlations import FLEXIBLE, Candidate, Trials
 from opalg.bayes.evidence import Level
 from opalg.bayes.ladder import LOWEST_STEP, PLAIN, Rung, Shape, step_near
 from opalg.bayes.lengths import SIGNIFICANT, Average
 from opalg.bayes.model import Belief, Model
+from opalg.bayes.slow_noise import Cells
 from opalg.bayes.variance import InverseGamma
 from opalg.discrete.action import image
 from opalg.discrete.change import ratio
 from opalg.discrete.condensation import VERY_MANY_READINGS
 from opalg.discrete.linalg import norm
 from opalg.discrete.lowering import Lowering
-from opalg.discrete.noise import Noise, value_scales
+from opalg.discrete.noise import Correlation, Noise, value_scales
 from opalg.discrete.partitions import is_partitioned
 from opalg.discrete.reduction import (
     Reduced,
@@ -30,7 +32,6 @@ from opalg.discrete.reduction import (
     reduce_readings,
     split_columns,
 )
-from opalg.discrete.whitening import Correlation, Whitener
 from opalg.errors import DataError
 from opalg.spaces import Points, is_finite
 
@@ -39,6 +40,7 @@ _EVERY_RUNG_OF_VALUES = 400
 _CLEAR = 4.0  # standard errors
 _FAINTEST = 0.05  # a correlation of neighbours; those of the candidates are far higher
 _FEWEST_FOR_A_LEVEL = 5
+_MOST_FOR_SLOW_NOISE = 400  # basis functions
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,12 @@ class Inferrer:
         self._trends = list(map(Belief.trend, model.beliefs, self.views))
         self._terms: dict[tuple[int, Rung], Term] = {}
         self._reductions: dict[float, tuple[list[Reduced], float]] = {}
+        self._cells: dict[int, Cells] = {}
 
     def with_noises(self, noises: Sequence[Noise]) -> "Inferrer":
         """The same, with the roots of the priors that it has found."""
         other = copy.copy(self)
-        other.noises, other._reductions = noises, {}
+        other.noises, other._reductions, other._cells = noises, {}, {}
         return other
 
     def whitened(self) -> Reduced:
@@ -106,17 +109,16 @@ class Inferrer:
         alone = unknown == [True] and not self.model.mixes_scales
         if any(unknown) and not alone:
             white, levels = self._fit_levels(parts, np.array(unknown))
-            pattern = self._pattern(white, parts[0])
+            pattern = self._pattern(white.seen, parts[0])
         else:
             white, pattern = self._fit_white(parts, variance or alone)
             levels = np.ones(len(parts))
-        unfinished = pattern > _CLEAR and self._has_more_to_see(parts[0])
+        is_explained = self.previous and self.previous.correlation
+        unfinished = pattern > _CLEAR and not is_explained and self._has_more_to_see(parts[0])
 
         mixture, correlation = white, None
-        ruled_out = bool(self.hint and self.hint.is_surely_white)
-        # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
+        ruled_out = bool(self.previous and self.previous.is_surely_white)
         telling = max(1, _FAINTEST * np.sqrt(parts[0].count))
-        suspect = bool(pattern > telling or 10 * white.of(lambda fit: fit.freedom) > parts[0].count)
         may_correlate = alone and self.correlate and not unfinished
         if self.lowering.survey.is_partitioned:
             if may_correlate and pattern > telling:
@@ -124,8 +126,8 @@ class Inferrer:
                     "neighbouring residuals are correlated, and no correlation is fitted to what "
                     "Dask holds; give the readings in memory, or noise_std if they are independent"
                 )
-        elif may_correlate:
-            best, ruled_out = self._correlate(Candidate(None, white, parts[0]), suspect)
+        elif may_correlate and not ruled_out:
+            best, ruled_out = self._correlate(Candidate(None, white, parts[0]), pattern > telling)
             correlation, mixture, _ = best
         if alone:
             levels = np.sqrt(mixture.of(lambda fit: fit.noise_variance)).reshape(1)
@@ -151,17 +153,27 @@ class Inferrer:
         is_large = max(size for size, _ in self.columns) > _EVERY_RUNG_OF_VALUES
         return self.model.ladder.count * 2 // 3 if is_large else None
 
+    @property
+    def _is_indirect(self) -> bool:
+        return not any(len(belief.sites) for belief in self.model.beliefs)
+
     def _reduced(self, alpha: float) -> tuple[list[Reduced], float]:
         """The readings of each equation, and what was in the end added to their noise."""
         if alpha not in self._reductions:
-            whiteners = [noise.whitener(self.lowering, alpha) for noise in self.noises]
-            parts = list(map(self._reduce, range(len(whiteners)), whiteners))
-            self._reductions[alpha] = parts, max(whitener.alpha for whitener in whiteners)
+            parts, added = zip(
+                *(self._reduce(*own, alpha) for own in enumerate(self.noises)), strict=True
+            )
+            self._reductions[alpha] = list(parts), max(added)
         return self._reductions[alpha]
 
-    def _reduce(self, equation: int, whitener: Whitener) -> Reduced:
-        row, data = self.rows[equation], self.data[equation]
-        return reduce_readings(self.lowering, row, data, whitener, self.columns)
+    def _reduce(self, equation: int, noise: Noise, alpha: float = 0.0) -> tuple[Reduced, float]:
+        readings = self.lowering, self.rows[equation], self.data[equation]
+        if noise.correlation and noise.correlation.white:
+            if equation not in self._cells:
+                self._cells[equation] = Cells(*readings, noise, self.columns)
+            return self._cells[equation].under(noise.correlation), 0.0
+        whitener = noise.whitener(self.lowering, alpha)
+        return reduce_readings(*readings, whitener, self.columns), whitener.alpha
 
     def _mix(
         self, reduced: Reduced, level: Level, start: int | None, screen: bool = False
@@ -185,7 +197,7 @@ class Inferrer:
         """The mixture with no correlation in the noise, and the pattern in its residuals."""
         reduced = Reduced.stack(parts)
         mixture = self._mix(reduced, level, self._first_step)
-        pattern = self._pattern(mixture, parts[0])
+        pattern = self._pattern(mixture.seen, parts[0])
         # A fast signal gains nothing from a slightly shorter length, but much from a short one.
         shortest = step_near(6 / max(size for size, _ in self.columns))
         if (
@@ -195,7 +207,7 @@ class Inferrer:
         ):
             short = self._mix(reduced, level, shortest)
             if short.deviance < mixture.deviance - SIGNIFICANT:
-                return short, self._pattern(short, parts[0])
+                return short, self._pattern(short.seen, parts[0])
         return mixture, pattern
 
     def _fit_levels(self, parts: list[Reduced], unknown: Array) -> tuple[Average, Array]:
@@ -218,24 +230,34 @@ class Inferrer:
             levels = np.maximum(levels * factors, 1e-10 * sizes * unknown)
         return mixture, levels
 
-    def _correlate(self, white: Candidate, suspect: bool) -> tuple[Candidate, bool]:
+    def _correlate(self, white: Candidate, has_pattern: bool) -> tuple[Candidate, bool]:
         """The noise that is believed, and whether correlation is ruled out beyond doubt."""
         noise = self.noises[0]
         if not _is_series(noise.space) or not np.diff(noise.space.t[noise.space.order]).all():
             return white, True
         trials = Trials(
             noise.space,
-            lambda own: self._reduce(0, replace(noise, correlation=own).whitener(self.lowering)),
+            lambda own: self._reduce(0, replace(noise, correlation=own))[0],
             lambda readings, start, screen: self._mix(readings, True, start, screen),
         )
-        # Where the unknown is read directly, its own finer features look just like such noise.
-        is_indirect = not any(len(belief.sites) for belief in self.model.beliefs)
-        best, ruled_out = white, bool(self.hint and self.hint.is_surely_white)
-        if suspect and not ruled_out:
-            best, ruled_out = trials.rough(white, is_indirect)
-        return trials.smooth(best, white) if is_indirect else best, ruled_out
+        if self.hint and self.hint.correlation:  # a search in a large basis is dear
+            found, gain = trials.against(
+                trials.tried(self.hint.correlation, self.hint.mixture.best_step), white
+            )
+            if gain > SIGNIFICANT:
+                return found, False
+        # Where the unknown is read directly, its own finer features look just like slow noise.
+        largest = max(size for size, _ in self.columns)
+        may_be_slow = self._is_indirect and largest <= _MOST_FOR_SLOW_NOISE
+        count = white.readings.count
+        # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
+        flexible = min(count / 10, max(FLEXIBLE, 4 * count**0.25) if may_be_slow else np.inf)
+        suspect = has_pattern or white.freedom > flexible or (may_be_slow and white.may_be_wild)
+        best, is_hopeless = trials.rough(white, may_be_slow) if suspect else (white, False)
+        best = trials.smooth(best, white) if may_be_slow else best
+        return best, not best.correlation and (is_hopeless or (suspect and not has_pattern))
 
-    def _pattern(self, mixture: Average, part: Reduced) -> float:
+    def _pattern(self, seen: Array, part: Reduced) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""
         noise = self.noises[0]
         if not _is_series(noise.space) or noise.cov is not None:
@@ -243,25 +265,31 @@ class Inferrer:
         squares, freedom = part.scatter
         if freedom and (part.count >= VERY_MANY_READINGS or noise.space.chunks):
             # Neighbours share what the fit leaves and far finer polynomials do not.
-            left = norm(part.design @ mixture.seen - part.data) ** 2 / part.count
+            left = norm(part.design @ seen - part.data) ** 2 / part.count
             return float((1 - ratio(squares / freedom, left)) * np.sqrt(part.count) * bool(left))
         if noise.space.chunks:
             return 0.0
-        parts = split_columns(mixture.seen, self.columns)
-        seen = map(complex_rows, parts, (doubled for _, doubled in self.columns))
-        residual = self.data[0] - image(self.lowering, self.rows[0], np.concatenate(list(seen)))
-        std = noise.space.root_weights * (1 if noise.std is None else noise.std)
-        residual = (residual / np.where(std > 0, std, 1))[noise.space.order]
-        residual = residual / (norm(residual) or 1)
-        return float(np.vdot(residual[1:], residual[:-1]).real * np.sqrt(len(residual)))
+        return _neighbours(self._residuals(seen), 1) * math.sqrt(noise.space.size)
+
+    def _residuals(self, seen: Array) -> Array:
+        """Those of the first equation, over their sd and in the order of their locations."""
+        noise, doubled = self.noises[0], (own for _, own in self.columns)
+        assert isinstance(noise.space, Points)
+        x = np.concatenate(list(map(complex_rows, split_columns(seen, self.columns), doubled)))
+        residuals = self.data[0] - image(self.lowering, self.rows[0], x)
+        std = noise.deviations(self.lowering)
+        return np.asarray(residuals / np.where(std > 0, std, 1))[noise.space.order]
 
     def _has_more_to_see(self, reduced: Reduced) -> bool:
-        """Whether the readings see most of the basis, and so would see more of a finer one."""
+        """Whether the readings see most of the basis, and have a pattern that it cannot hold."""
         size = self.model.size(self.lowering)
         if not 0 < size < min(reduced.count, 1000) or any(view.sites for view in self.views):
             return False
-        values = np.linalg.svd(reduced.design, compute_uv=False)
-        return bool((values > 1e-7 * values[0]).sum() > size / 2)
+        closest, _, rank, _ = np.linalg.lstsq(reduced.design, reduced.data, rcond=1e-7)
+        if rank <= size / 2 or (self._is_indirect and self._pattern(closest, reduced) < _CLEAR / 2):
+            return False
+        may_correlate = self.correlate and not self.lowering.survey.is_partitioned
+        return not (may_correlate and _wanders(self._residuals(closest)))
 
     def _change_of_measure(self, noise: Noise, part: Reduced) -> float:
         """From the log density of coordinates to that of values, or to the ratio to pure noise."""
@@ -271,6 +299,20 @@ class Inferrer:
             scales = value_scales(self.lowering, noise.space)
             return float(np.log(scales).mean() * part.count)
         return float(part.count * np.log(2 * np.pi) + part.log_det + part.data @ part.data) / 2
+
+
+def _neighbours(values: Array, lag: int) -> float:
+    """The correlation of values that lie this many places apart."""
+    values = values / (norm(values) or 1)
+    return float(np.vdot(values[lag:], values[:-lag]).real)
+
+
+def _wanders(residuals: Array) -> bool:
+    """Whether each follows the last by a step that is pure chance, as no signal does."""
+    memory = _neighbours(residuals, 1)
+    steps, chance = residuals[1:] - memory * residuals[:-1], 3 / np.sqrt(len(residuals))
+    echoes = (abs(_neighbours(steps, lag)) for lag in range(1, 5))
+    return memory > 0.5 and max(echoes) < max(chance, _FAINTEST)
 
 
 def _is_series(space: object) -> TypeGuard[Points]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from opalg.chunks import sample_of
 from opalg.discrete.basis import Rows
 from opalg.discrete.lowering import MAX_ENTRIES, Lowering
 from opalg.discrete.partitions import is_partitioned, not_by_rows
-from opalg.discrete.whitening import Correlated, Correlation, Independent, Whitener
+from opalg.discrete.whitening import Correlated, Exponential, Independent, Whitener
 from opalg.errors import DataError, SpaceError
 from opalg.spaces import Finite, Points, Space, finite_size, is_finite, require_match
 
@@ -48,6 +48,14 @@ class Relative:
     shape: ArrayLike
 
 
+class Correlation(NamedTuple):
+    """exp(−r/length), or if it `is_smooth` exp(−r²/(2 length²)); but the share `white` has none."""
+
+    length: float
+    white: float = 0.0
+    is_smooth: bool = False
+
+
 @dataclass(frozen=True)
 class Noise:
     """The noise of one equation: the `std` of each value or a fused `cov`, or neither.
@@ -72,7 +80,7 @@ class Noise:
         """As a matrix."""
         if self.cov is not None:
             return lowering.matrix(self.cov)
-        return np.diag(self._deviations(lowering) ** 2)
+        return np.diag(self.deviations(lowering) ** 2)
 
     def whitener(self, lowering: Lowering, alpha: float = 0.0) -> Whitener:
         """The whitener of this noise plus α times the identity; white noise if none was given."""
@@ -83,18 +91,20 @@ class Noise:
             return Correlated(lowering.matrix(self.cov), alpha, compact)
         if self.correlation:
             assert isinstance(self.space, Points)
-            return self.correlation.whitener(self.space, self._deviations(lowering))
-        return Independent(self._deviations(lowering), alpha)
+            assert not self.correlation.white  # that is left to `bayes.slow_noise`
+            return Exponential(self.space, self.deviations(lowering), self.correlation.length)
+        return Independent(self.deviations(lowering), alpha)
 
     def extremes(self, lowering: Lowering) -> Array:
         """The least and the largest sd of a coordinate; NaN where they are correlated."""
         if is_partitioned(self.space):
             stds = np.ravel(1.0 if self.std is None else sample_of(self.std))
         else:
-            stds = self._deviations(lowering) * (np.nan if self.correlation else 1)
+            stds = self.deviations(lowering) * (np.nan if self.correlation else 1)
         return np.array([stds.min(), stds.max()])
 
-    def _deviations(self, lowering: Lowering) -> Array:
+    def deviations(self, lowering: Lowering) -> Array:
+        """The sd of each coordinate."""
         scales = value_scales(lowering, self.space)
         return scales if self.std is None else np.asarray(self.std * scales)
 

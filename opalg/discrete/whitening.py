@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -91,47 +91,7 @@ class Exponential(Whitener):
         return np.asarray((block[1:] - memory * block[:-1]) / innovation)
 
 
-class Dense(Whitener):
-    """By a `matrix`, which takes all the rows at once."""
-
-    matrix: Array
-
-    def regroup(self, blocks: Iterator[slice]) -> Iterator[Rows]:
-        return iter([ALL])
-
-    def __call__(self, block: Array, rows: Rows) -> Array:
-        return np.asarray(interruptible.matmul(self.matrix, block))
-
-    def as_map(self) -> Any:
-        return maps.as_map(self.matrix)
-
-    def _from_spectrum(self, values: Array, vectors: Array, std: Array) -> None:
-        """That of the correlation matrix."""
-        self.matrix = adjoint_of(vectors / np.sqrt(values)) / std
-        self.log_det = float(np.log(values).sum() + 2 * np.log(std).sum())
-
-
-class PartlyWhite(Dense):
-    def __init__(self, correlations: Array, std: Array, white: float) -> None:
-        self.std, (values, vectors) = std, positive_spectrum(correlations)
-        self._from_spectrum(white + (1 - white) * values, vectors, std)
-
-
-class Correlation(NamedTuple):
-    """exp(−r/length), or if it `is_smooth` exp(−r²/(2 length²)); but the share `white` has none."""
-
-    length: float
-    white: float = 0.0
-    is_smooth: bool = False
-
-    def whitener(self, points: Points, std: Array) -> Whitener:
-        if not self.white:
-            return Exponential(points, std, self.length)
-        r = np.abs(np.subtract.outer(points.t, points.t)) / self.length
-        return PartlyWhite(np.exp(-(r**2) / 2 if self.is_smooth else -r), std, self.white)
-
-
-class Correlated(Dense):
+class Correlated(Whitener):
     """Any covariance. One that has no inverse is shifted by 1e-8 of its norm, unless α is given."""
 
     def __init__(self, covariance: Array, alpha: float, compact: bool) -> None:
@@ -155,4 +115,14 @@ class Correlated(Dense):
         values, vectors = positive_spectrum(shifted / std / std[:, np.newaxis])
         self._is_singular = values[0] <= _SINGULAR * values[-1]
         values = np.maximum(values, self.alpha / std.max() ** 2 or _SINGULAR)
-        self._from_spectrum(values, vectors, std)
+        self.matrix = adjoint_of(vectors / np.sqrt(values)) / std
+        self.log_det = float(np.log(values).sum() + 2 * np.log(std).sum())
+
+    def regroup(self, blocks: Iterator[slice]) -> Iterator[Rows]:
+        return iter([ALL])
+
+    def __call__(self, block: Array, rows: Rows) -> Array:
+        return np.asarray(interruptible.matmul(self.matrix, block))
+
+    def as_map(self) -> Any:
+        return maps.as_map(self.matrix)
