@@ -8,7 +8,7 @@ exclude_docs: |
 hooks: [docs/hooks.py]
 
 nav:
-  - index.md
+  - Overview: index.md
   - tutorial.md
   - gallery.md
   - coming_from.md

@@ -25,7 +25,7 @@ hypothesis.settings.register_profile(
     hypothesis.settings.default,
     derandomize=False,
     max_examples=12_500,
-    phases=["generate"],
+    phases=[hypothesis.Phase.generate],
 )
 
 DATA = Path(__file__).parents[2] / "shared" / "data"

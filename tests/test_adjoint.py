@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import opalg as oa
@@ -81,7 +81,7 @@ def expressions(draw, X, Y, depth=3):
 
 
 @pytest.mark.parametrize("backend", ["spectral", "quadrature"])
-@settings(max_examples=120, phases=["generate"])
+@settings(max_examples=120, phases=[Phase.generate])
 @given(data=st.data(), X=spaces, Y=spaces, f=functions(), g=functions())
 def test_adjoint_identity(backend, data, X, Y, f, g):
     A, f, g = data.draw(expressions(X, Y)), X.vector(f), Y.vector(g)

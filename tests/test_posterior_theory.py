@@ -199,7 +199,7 @@ def test_an_estimated_operator_gives_the_known_one_in_the_limit():
     known, errors = mean_under(oa.integral(lambda w, z: density(z, w, 0.3), Y, oa.Points(w))), []
     for n in (10, 1000):
         noise = scipy.stats.norm.ppf((np.arange(n) + 0.5) / n, scale=0.3)
-        average = oa.matrix(scipy.sparse.kron(np.eye(20), np.full((1, n), 1 / n)))
+        average = oa.matrix(scipy.sparse.kron(scipy.sparse.eye_array(20), np.full((1, n), 1 / n)))
         errors.append(
             abs(
                 mean_under(average @ oa.evaluation(Y, np.add.outer(w, noise).ravel())) - known

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import opalg as oa
@@ -20,14 +20,14 @@ EFFORT = int(os.environ.get("OPALG_FUZZ", "1"))
 # These are correctly rounded, so any difference is a fault, and none can be magnified.
 EXACT = [np.negative, np.positive, abs, np.fabs, np.sign, np.floor, np.ceil, np.square, np.sqrt]
 EXACT += [np.reciprocal, np.real, np.imag, np.conj, np.ones_like, lambda x: x**2, lambda x: x**1]
-EXACT += [lambda x: np.clip(x, -1, 2), lambda x: x**0.5]
+EXACT += [lambda x: np.clip(x, -1, 2), lambda x: abs(x) ** 0.5]  # NumPy has two (−∞)**0.5
 OF_TWO = [operator.add, operator.sub, operator.mul, np.divide, np.minimum, np.maximum]
 TESTS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
 LOGIC = [operator.and_, operator.or_, operator.xor, operator.add, operator.mul, np.logical_and]
 ROUNDED = [np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sin, np.cos, np.tan]
 ROUNDED += [np.sinh, np.cosh, np.tanh, np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh]
 ROUNDED += [np.arctanh, np.hypot, np.arctan2, np.power, lambda t, s: np.sinc(t)]
-ROUNDED += [lambda t, s, p=p: t**p for p in (0, 3, 16, -1, -2, 1.5, -0.5)]
+ROUNDED += [lambda t, s, p=p: t**p for p in (0, 3, 16, -1, -2, 0.5, 1.5, -0.5)]
 
 
 def applied(functions, *operands):
@@ -85,7 +85,7 @@ def agree_in_one_loop(functions, compiled, rtol=0):
         agree(partial(picked, which), compiled, rtol)
 
 
-@settings(max_examples=6 * EFFORT, phases=["generate"])
+@settings(max_examples=6 * EFFORT, phases=[Phase.generate])
 @given(st.lists(TREES, min_size=12, max_size=12))
 def test_compiled(trees):
     agree_in_one_loop([partial(value, tree) for tree in trees], compiled=True)

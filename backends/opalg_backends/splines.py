@@ -103,7 +103,9 @@ class SplineBasis(Embedded):
             for index, block in enumerate(own):
                 matrix[index, :, index : index + order] = block
             segments.append(interruptible.qr(matrix.reshape(len(own) * order, -1))[0])
-        return segments[0] if len(segments) == 1 else scipy.sparse.block_diag(segments, "csr")
+        if len(segments) == 1:
+            return segments[0]
+        return scipy.sparse.block_diag(list(map(scipy.sparse.csr_array, segments)), "csr")
 
     def at(self, points: Array) -> Array:
         return np.asarray(self.panels.at(points) @ self.embedding)
