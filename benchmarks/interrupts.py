@@ -52,7 +52,7 @@ LONG = {
         for name, size in {
             "kernel sums": 200_000,
             "eig, spectral": 700,
-            "svd": 400,
+            "svd": 250,
             "radon": 4_000_000,
             "convolution on a grid": 20_000_000,
             "solve, an image": 4_000_000,

@@ -119,7 +119,8 @@ def as_name(value: object, what: str) -> str:
 
 
 def require_one_of(value: object, options: Sequence[object], what: str) -> None:
-    if not isinstance(value, Hashable) or value not in options:
+    # Numbers of NumPy's compare as arrays, which a set spares them.
+    if not isinstance(value, Hashable) or value not in set(options):
         listed = ", ".join(getattr(own, "__name__", repr(own)) for own in options)
         raise DataError(f"{what} must be one of {listed}; not {value!r:.40}")
 

@@ -103,7 +103,7 @@ class Unknown(LinearForm):
         return Affine(self.space, ((self, Identity(self.space, self.space)),), None)
 
 
-def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
+def unknown(X: Space, dtype: type | np.dtype[Any] = float, *, name: str = "x") -> Unknown:
     """A new unknown in `X`. It is real unless `dtype=complex`.
 
     Examples:
@@ -113,6 +113,7 @@ def unknown(X: Space, dtype: type = float, *, name: str = "x") -> Unknown:
         >>> print(f"{oa.solve(oa.Eq(u, 1 + V @ u)).x(1):.6f}")
         2.718282
     """
+    dtype = dtype.type if isinstance(dtype, np.dtype) else dtype
     require_one_of(dtype, (float, complex, np.float64, np.complex128), "the dtype of an unknown")
     is_complex = np.dtype(dtype).kind == "c"
     return Unknown(as_space(X, "X"), is_complex, as_name(name, "an unknown"), uuid.uuid4())
