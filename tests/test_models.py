@@ -127,7 +127,7 @@ CALLS = {
 def test_order_units_and_origin_are_immaterial(model):
     (call, power), t = CALLS[model], np.linspace(0.1, 1.5, 8)
     a, b = 3e9 * (model != "hazard"), 1e6
-    plain, other = call(slice(None), 0, 1), call(np.random.default_rng(0).permutation(400), a, b)
+    plain, other = call(slice(None), 0, 1), call(RNG.permutation(400), a, b)
     assert other.mean(a + b * t) / b**power == pytest.approx(plain.mean(t), rel=1e-5, abs=1e-5)
     assert other.std(a + b * t) / b**power == pytest.approx(plain.std(t), rel=1e-4)
 
@@ -162,7 +162,7 @@ def test_beyond_the_sample_the_band_widens(call, edge):
 
 
 def test_a_density_is_zero_beyond_its_support_and_nowhere_below():
-    post = oa.models.density(np.random.default_rng(0).random(500), support=(0, 1))
+    post = oa.models.density(RNG.random(500), support=(0, 1))
     assert np.array(post.band([-0.1, 1.1, 50])) == pytest.approx(0)
     assert post.mean([-0.1, 0.01, 0.99]) == pytest.approx([0, 1, 1], abs=0.2)
     assert np.min(oa.models.density(Z).band(np.linspace(-9, 9, 300))) == 0
@@ -179,7 +179,7 @@ def test_heavy_tails_and_a_wild_outlier():
 
 
 def test_rounded_samples_give_no_spikes():
-    t, samples = np.linspace(-10, 10, 400), np.random.default_rng(0).normal(0, 4, 20_000).round()
+    t, samples = np.linspace(-10, 10, 400), RNG.normal(0, 4, 20_000).round()
     assert oa.models.density(samples).mean(t) == pytest.approx(stats.norm(0, 4).pdf(t), abs=0.005)
 
 
@@ -213,10 +213,8 @@ def test_two_regressors_and_categorical_controls():
 
 
 def test_weak_instruments_are_shown_and_widen_the_band():
-    strong, weak = (
-        oa.models.iv(Y, Z, W),
-        oa.models.iv(Y, Z, np.random.default_rng(0).normal(size=400)),
-    )
+    idle = np.random.default_rng(0).normal(size=400)  # other draws predict more of Z, by chance
+    strong, weak = oa.models.iv(Y, Z, W), oa.models.iv(Y, Z, idle)
     assert "(weak)" in repr(weak)
     assert "first-stage F" in repr(strong)
     assert "(weak)" not in repr(strong)

@@ -119,9 +119,8 @@ class Operator(Expression["Operator"]):
         return total(self, other)
 
     def __radd__(self, other: Scalar) -> Operator:
-        if (
-            scalar := scalars.coerce(other)
-        ) is None or scalar == 0:  # 0 lets the built-in `sum` start
+        scalar = scalars.coerce(other)
+        if scalar is None or scalar == 0:  # 0 lets the built-in `sum` start
             return self + other
         return scaled(scalar, Identity(self.domain, self.domain)) + self
 

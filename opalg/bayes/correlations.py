@@ -78,10 +78,10 @@ class Trials(NamedTuple):
         It must be a small part of the data. And unless the noise has shown itself to be
         correlated, the solution must be wild without it.
         """
-        data = white.readings
-        typical = float(np.linalg.norm(data.data) / np.sqrt(data.count))
         if not (best.correlation or best.may_be_wild):
             return best
+        data = white.readings
+        typical = float(np.linalg.norm(data.data) / np.sqrt(data.count))
         largest = np.inf if best.correlation else best.size / _WILD
         tried = map(self._smoothest, self._lengths[1:])
         tame = [

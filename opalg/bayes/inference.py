@@ -246,16 +246,17 @@ class Inferrer:
             )
             if gain > SIGNIFICANT:
                 return found, False
-        # Where the unknown is read directly, its own finer features look just like slow noise.
         largest = max(size for size, _ in self.columns)
+        # Where the unknown is read directly, its own finer features look just like slow noise.
         may_be_slow = self._is_indirect and largest <= _MOST_FOR_SLOW_NOISE
         count = white.readings.count
         # Correlated noise shows in the residuals, unless the fit is flexible enough to hide it.
         flexible = min(count / 10, max(FLEXIBLE, 4 * count**0.25) if may_be_slow else np.inf)
-        suspect = has_pattern or white.freedom > flexible or (may_be_slow and white.may_be_wild)
-        best, is_hopeless = trials.rough(white, may_be_slow) if suspect else (white, False)
+        if not (has_pattern or white.freedom > flexible or (may_be_slow and white.may_be_wild)):
+            return white, False
+        best, is_hopeless = trials.rough(white, may_be_slow)
         best = trials.smooth(best, white) if may_be_slow else best
-        return best, not best.correlation and (is_hopeless or (suspect and not has_pattern))
+        return best, not best.correlation and (is_hopeless or not has_pattern)
 
     def _pattern(self, seen: Array, part: Reduced) -> float:
         """The correlation of neighbouring residuals, in its standard errors under white noise."""

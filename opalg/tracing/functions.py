@@ -128,10 +128,10 @@ class Opaque(Function):
     def _point_by_point(self, flat: list[Array]) -> Array:
         points = list(zip(*(x.T for x in flat), strict=True))
         values = np.array([self._at_point(point) for point in points])
-        if len(points) > _MANY_POINTS and np.isnan(values).all() and "has_worked" not in vars(self):
-            self._at_point(points[len(points) // 2], forgiven=())  # which raises with the reason
         if not np.isnan(values).all():
             vars(self)["has_worked"] = True
+        elif len(points) > _MANY_POINTS and "has_worked" not in vars(self):
+            self._at_point(points[len(points) // 2], forgiven=())  # which raises with the reason
         return values
 
     def _at_point(
